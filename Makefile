@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+KERNEL_SOURCES := $(wildcard ext/palate/_ext/*)
+# Stubs from this version load on every newer protobuf runtime; the newest would demand the newest.
+PROTOC := $(BIN)/uv tool run --quiet --from grpcio-tools==1.71.2 --python $(BIN)/python \
+	python -m grpc_tools.protoc -Iproto $(wildcard proto/palate/v1/*.proto)
+
+.PHONY: demo test lint format install proto lock
+
+demo: install
+	$(BIN)/palate demo --data demo-data
+
+test: lint
+	$(BIN)/pytest -q
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint ext/palate/_ext/*.pyx ext/palate/_ext/*.pxd
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	rm -rf build/stubs && mkdir -p build/stubs
+	$(PROTOC) --python_out=build/stubs --pyi_out=build/stubs --grpc_python_out=build/stubs
+	diff -r -x __init__.py -x __pycache__ build/stubs/palate/v1 server/palate/v1
+
+format: install
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format .
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements.lock setup.py $(KERNEL_SOURCES) | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock \
+		--reinstall-package palate --editable ".[train,dev]"
+	touch $@
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock uv
+
+proto: | $(BIN)/uv
+	$(PROTOC) --python_out=server --pyi_out=server --grpc_python_out=server
+
+lock: | $(BIN)/uv
+	echo uv | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate --output-file requirements.lock pyproject.toml -

@@ -1,0 +1,1 @@
+"""Turn content into raw embeddings with ONNX models."""

@@ -1,0 +1,17 @@
+"""Errors that a user can act on. Each message names the cause and the remedy."""
+
+
+class PalateError(Exception):
+    """Shown as it is, without a traceback."""
+
+
+class InputError(PalateError):
+    """A file, a request or a setting is wrong."""
+
+
+class NotFoundError(PalateError):
+    """A request names something that does not exist."""
+
+
+class UnavailableError(PalateError):
+    """The request was fine and can be tried again."""

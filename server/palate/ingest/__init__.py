@@ -1,0 +1,1 @@
+"""Validate files and calls into records."""

@@ -1,0 +1,131 @@
+"""What the log holds. These types are the stored format: see docs/storage.md before a change."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+from time import time_ns
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, msgpack, structs
+from numpy.typing import NDArray
+
+# Times are microseconds since 1970, UTC.
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+
+Table = NDArray[Any]  # a structured array
+Keys = NDArray[np.int64]
+Rows = NDArray[np.int32]
+Floats = NDArray[np.float32]
+
+NO_ITEM = 0
+EVENT = np.dtype(
+    [
+        ("user", "<i8"),  # key_of(user_id)
+        ("item", "<i8"),  # key_of(item_id), or NO_ITEM for a bare search
+        ("time", "<i8"),
+        ("key", "<i8"),  # tells a retry from a new event of the same user; 0 is always new
+        ("action", "<u4"),  # code_of(action)
+        ("value", "<f4"),  # NaN when absent
+        ("rating", "<f4"),  # NaN when absent
+    ]
+)
+
+
+def wall_clock() -> int:
+    return time_ns() // 1000
+
+
+def key_of(text: str) -> int:
+    """The stable 64-bit key of an id. The hash is cryptographic, so no id can pose as another."""
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
+
+
+def keys_of(texts: Iterable[str]) -> Keys:
+    return np.fromiter(map(key_of, texts), np.int64)
+
+
+def code_of(name: str) -> int:
+    """A 32-bit key, for small vocabularies such as actions and authors."""
+    return key_of(name) & 0xFFFFFFFF
+
+
+class Item(Struct, omit_defaults=True, gc=False):
+    item_id: str
+    title: str = ""
+    text: str = ""
+    categories: tuple[str, ...] = ()
+    author_id: str = ""
+    created: int | None = None
+    expires: int | None = None
+    hidden: bool = False
+    vector: bytes = b""  # little-endian float32
+    attributes: dict[str, str] = {}
+
+
+class User(Struct, omit_defaults=True, gc=False):
+    user_id: str
+    age: int | None = None
+    gender: str = ""  # "f", "m", another word in lower case, or empty
+    attributes: dict[str, str] = {}
+
+
+class Items(Struct, tag="items"):
+    """Items, each replacing any earlier one of its id."""
+
+    items: list[Item]
+    from_file: bool = False
+
+
+class Deletions(Struct, tag="deletions"):
+    item_ids: list[str]
+
+
+class Users(Struct, tag="users"):
+    """Users, each replacing what was declared for its id."""
+
+    users: list[User]
+
+
+class Events(Struct, tag="events", omit_defaults=True):
+    """Events in order of arrival, with the distinct names behind their keys."""
+
+    packed: bytes
+    user_ids: list[str]
+    item_ids: list[str]
+    actions: list[str]
+    queries: list[str] = []  # one for each event, or none at all
+    feed_ids: list[str] = []  # likewise
+
+    @property
+    def table(self) -> Table:
+        return np.frombuffer(self.packed, EVENT)
+
+    def select(self, rows: NDArray[np.intp]) -> "Events":
+        return structs.replace(
+            self,
+            packed=self.table[rows].tobytes(),
+            queries=self.queries and [self.queries[row] for row in rows],
+            feed_ids=self.feed_ids and [self.feed_ids[row] for row in rows],
+        )
+
+
+Record = Items | Deletions | Users | Events
+
+encode_record = msgpack.Encoder().encode
+decode_record = msgpack.Decoder(Record).decode
+
+
+class ServedPage(Struct, array_like=True, gc=False):
+    """One answered GetFeed. The packed columns have one entry for each slot."""
+
+    feed_id: str
+    time: int
+    user_id: str
+    feed: str
+    bundle: str
+    seed: int
+    items: bytes  # int64 keys
+    sources: bytes  # uint8 places in config.SOURCES
+    propensities: bytes  # float32

@@ -1,0 +1,1 @@
+"""Fold records into the catalogue, counters and profiles."""

@@ -1,0 +1,121 @@
+"""The one way into the log: calls and imports both end here."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from palate.errors import InputError
+from palate.records import Events, Items, Record, Users, key_of
+from palate.state.profiles import encode_declared, entries_by_user, merged
+from palate.storage.locks import FolderBusyError, folder_lock
+from palate.storage.store import Store
+
+_VECTOR_LENGTH = "vector_length"
+_IMPORT_COMMITTED = "import_committed"
+_ALL_STAGED = 2**63 - 1
+
+
+class Receipt(NamedTuple):
+    position: int
+    repeats: int = 0
+
+
+def vector_length(store: Store) -> int | None:
+    """The length that the folder's first item vector fixed."""
+    return store.fact(_VECTOR_LENGTH)
+
+
+def write(store: Store, record: Record) -> Receipt:
+    """Append a validated record and update the profiles it touches, in one durable commit."""
+    with store.transaction():
+        if isinstance(record, Events):
+            return _write_events(store, record)
+        if isinstance(record, Items):
+            _fix_vector_length(store, _common_length(record, vector_length(store)))
+        if isinstance(record, Users):
+            for user in record.users:
+                key = key_of(user.user_id)
+                profile = store.profile(key)._replace(declared=encode_declared(user))
+                store.put_profiles([(key, profile)])
+        return Receipt(store.append(record))
+
+
+def write_all_or_nothing(
+    data: Path, records: Iterable[Record], on_written: Callable[[Record, Receipt], None]
+) -> None:
+    """Stage every record, commit to them once, then move them to the log in short transactions.
+
+    Live writers are never locked out for long. An error or a crash before the commit leaves
+    nothing; after it, the next command or the keeper finishes the move.
+    """
+    # The move repeats safely, so only the commit and the last step wait for the disk.
+    store, durable = Store(data, durable=False), Store(data)
+    with folder_lock(data, "import", wait=True):
+        _settle_staged(store, lambda record, receipt: None)
+        try:
+            length = None
+            for record in records:
+                if isinstance(record, Items):
+                    length = _common_length(record, length or vector_length(store))
+                store.stage(record)
+            with durable.transaction():
+                if length and vector_length(durable) not in (None, length):
+                    raise InputError("a live write set another vector length during the import")
+                _fix_vector_length(durable, length)
+                durable.set_fact(_IMPORT_COMMITTED, 1)
+        except BaseException:
+            _settle_staged(store, on_written)
+            raise
+        _settle_staged(store, on_written)
+        store.sql.wal_checkpoint()
+
+
+def finish_interrupted_import(data: Path, store: Store) -> None:
+    if store.fact(_IMPORT_COMMITTED):
+        with suppress(FolderBusyError), folder_lock(data, "import"):
+            _settle_staged(store, lambda record, receipt: None)
+
+
+def _settle_staged(store: Store, on_written: Callable[[Record, Receipt], None]) -> None:
+    while store.fact(_IMPORT_COMMITTED) and (staged := store.first_staged()):
+        staged_id, record = staged
+        with store.transaction():
+            receipt = write(store, record)
+            store.unstage(staged_id)
+        on_written(record, receipt)
+    with store.transaction():
+        store.unstage(_ALL_STAGED)
+        store.set_fact(_IMPORT_COMMITTED, 0)
+
+
+def _write_events(store: Store, events: Events) -> Receipt:
+    new = store.claim_events(events.table)
+    repeats = len(events.table) - len(new)
+    if not len(new):
+        return Receipt(store.last_position(), repeats)
+    if repeats:
+        events = events.select(new)
+    position = store.append(events)
+    store.put_profiles(
+        (user, merged(store.profile(user), history, seen))
+        for user, history, seen in entries_by_user(events.table, position)
+    )
+    return Receipt(position, repeats)
+
+
+def _common_length(record: Items, length: int | None) -> int | None:
+    for item in record.items:
+        if found := len(item.vector) // 4:
+            length = length or found
+            if found != length:
+                raise InputError(
+                    f"item {item.item_id!r}: its vector has {found} numbers and earlier ones "
+                    f"have {length}; give every vector the same length"
+                )
+    return length
+
+
+def _fix_vector_length(store: Store, length: int | None) -> None:
+    if length:
+        store.set_fact(_VECTOR_LENGTH, length)

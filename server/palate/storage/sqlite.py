@@ -1,0 +1,77 @@
+"""Connections to one SQLite file that several threads and processes share."""
+
+import fcntl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import apsw
+
+from palate.errors import InputError, UnavailableError
+
+FORMAT_VERSION = 1
+
+
+class _ThreadConnection(threading.local):
+    def __init__(self, path: Path, durable: bool) -> None:
+        # Writers queue on a file lock, which wakes them at once; SQLite's own wait sleeps.
+        self.turn = path.with_suffix(".lock").open("ab")
+        self.sql = apsw.Connection(str(path))
+        self.sql.set_busy_timeout(30_000)
+        self.sql.pragma("synchronous", "full" if durable else "normal")
+        self.sql.pragma("fullfsync", True)
+        self.sql.pragma("mmap_size", 1 << 40)
+        self.sql.pragma("cache_size", -16_384)
+        self.sql.pragma("wal_autocheckpoint", 8192)
+        self.sql.pragma("journal_size_limit", 64 << 20)
+
+
+class Database:
+    """Creates the schema on first use, and refuses a file of a newer format."""
+
+    def __init__(self, path: Path, schema: str, durable: bool) -> None:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._thread = _ThreadConnection(path, durable)
+        version = self.sql.pragma("user_version")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {version}, and this Palate reads up to {FORMAT_VERSION}; "
+                "upgrade Palate"
+            )
+        if version == 0:
+            with self._turn():
+                self.sql.pragma("journal_mode", "wal")
+            with self.transaction():
+                self.sql.execute(schema)
+                self.sql.pragma("user_version", FORMAT_VERSION)
+
+    @property
+    def sql(self) -> apsw.Connection:
+        return self._thread.sql
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        fcntl.flock(self._thread.turn, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(self._thread.turn, fcntl.LOCK_UN)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. A transaction inside another is part of the outer one."""
+        sql = self.sql
+        if sql.in_transaction:
+            yield
+            return
+        with self._turn():
+            try:
+                sql.execute("BEGIN IMMEDIATE")
+                yield
+                sql.execute("COMMIT")
+            except (apsw.FullError, apsw.IOError, apsw.BusyError) as error:
+                raise UnavailableError(f"the write failed ({error}); check the disk") from error
+            finally:
+                if sql.in_transaction:
+                    sql.execute("ROLLBACK")

@@ -1,0 +1,128 @@
+"""The log and the profiles, in one SQLite file so that a write changes both or neither."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.records import Record, Table, decode_record, encode_record
+from palate.storage.sqlite import Database
+
+STORE_FILE = "palate.db"
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS log (position INTEGER PRIMARY KEY AUTOINCREMENT, record BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS staged (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS event_keys (
+    user INTEGER, key INTEGER, PRIMARY KEY (user, key)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS profiles (
+    user INTEGER PRIMARY KEY,
+    tastes_stamp INTEGER NOT NULL DEFAULT 0,
+    tastes BLOB NOT NULL DEFAULT x'',
+    declared BLOB NOT NULL DEFAULT x'',
+    seen BLOB NOT NULL DEFAULT x'',
+    history BLOB NOT NULL DEFAULT x''
+);
+"""
+_READ_BYTES = 32 << 20
+
+
+class Profile(NamedTuple):
+    """What is kept for one user. state.profiles and state.tastes give the blobs their meaning."""
+
+    tastes_stamp: int = 0  # names what the tastes were made with; 0 once the history changes
+    tastes: bytes = b""
+    declared: bytes = b""
+    seen: bytes = b""
+    history: bytes = b""
+
+
+class Store(Database):
+    def __init__(self, data: Path, durable: bool = True) -> None:
+        super().__init__(data / STORE_FILE, _SCHEMA, durable)
+
+    def append(self, record: Record) -> int:
+        self.sql.execute("INSERT INTO log (record) VALUES (?)", (encode_record(record),))
+        return self.sql.last_insert_rowid()
+
+    def last_position(self) -> int:
+        return self.sql.execute("SELECT max(position) FROM log").get or 0
+
+    def read(self, after: int) -> Iterator[tuple[int, list[Record]]]:
+        """Runs of records, each with its last position. Short reads keep the WAL small."""
+        end = self.last_position()
+        while after < end:
+            records, size = [], 0
+            cursor = self.sql.execute(
+                "SELECT position, record FROM log WHERE position > ? AND position <= ?",
+                (after, end),
+            )
+            for position, packed in cursor:
+                records.append(decode_record(packed))
+                after, size = position, size + len(packed)
+                if size > _READ_BYTES:
+                    break
+            cursor.close()
+            yield after, records
+
+    def claim_events(self, events: Table) -> NDArray[np.intp]:
+        """Remember the events' keys, and return the rows that are not repeats."""
+        keyed = np.flatnonzero(events["key"])
+        keyed = keyed[np.lexsort((events["key"][keyed], events["user"][keyed]))]
+        pairs = zip(events["user"][keyed].tolist(), events["key"][keyed].tolist(), strict=True)
+        is_new = np.ones(len(events), bool)
+        sql = self.sql
+        insert, changes = sql.cursor().execute, sql.changes
+        claimed = []
+        for pair in pairs:
+            insert("INSERT OR IGNORE INTO event_keys VALUES (?, ?)", pair)
+            claimed.append(changes())
+        is_new[keyed] = claimed
+        return np.flatnonzero(is_new)
+
+    def fact(self, name: str) -> int | None:
+        return self.sql.execute("SELECT value FROM facts WHERE name = ?", (name,)).get
+
+    def set_fact(self, name: str, value: int) -> None:
+        self.sql.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+    def profile(self, user: int) -> Profile:
+        row = self.sql.execute(
+            "SELECT tastes_stamp, tastes, declared, seen, history FROM profiles WHERE user = ?",
+            (user,),
+        ).get
+        return Profile(*row) if row else Profile()
+
+    def put_profiles(self, profiles: Iterable[tuple[int, Profile]]) -> None:
+        self.sql.executemany(
+            "INSERT INTO profiles VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE "
+            "SET tastes_stamp = ?2, tastes = ?3, declared = ?4, seen = ?5, history = ?6",
+            [(user, *profile) for user, profile in profiles],
+        )
+
+    def put_tastes(self, stamp: int, made: Sequence[tuple[int, bytes, bytes]]) -> None:
+        """Store each (user, history, tastes), unless that history has changed meanwhile."""
+        self.sql.executemany(
+            "UPDATE profiles SET tastes_stamp = ?1, tastes = ?4 WHERE user = ?2 AND history = ?3",
+            [(stamp, *entry) for entry in made],
+        )
+
+    def tastes_stamps(self, first_user: int, count: int) -> list[tuple[int, int]]:
+        """The next (user, tastes_stamp) pairs, in order of user key."""
+        return self.sql.execute(
+            "SELECT user, tastes_stamp FROM profiles WHERE user >= ? LIMIT ?", (first_user, count)
+        ).fetchall()  # type: ignore[return-value]
+
+    def stage(self, record: Record) -> None:
+        with self.transaction():
+            self.sql.execute("INSERT INTO staged (record) VALUES (?)", (encode_record(record),))
+
+    def first_staged(self) -> tuple[int, Record] | None:
+        row = self.sql.execute("SELECT id, record FROM staged ORDER BY id LIMIT 1").get
+        return row and (row[0], decode_record(row[1]))
+
+    def unstage(self, last_id: int) -> None:
+        self.sql.execute("DELETE FROM staged WHERE id <= ?", (last_id,))

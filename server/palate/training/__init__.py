@@ -1,0 +1,1 @@
+"""Log in, bundle out."""
