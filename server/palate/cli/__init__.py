@@ -1,1 +1,48 @@
-"""Parse, call, show."""
+"""Parse, call, show. Commands import their libraries only when run, so --help is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from palate.errors import PalateError
+
+_COMMANDS = {
+    "import": "read items, users and events from files",
+}
+_WITHOUT_DATA = {"feed"}
+_TRAINING_LIBRARIES = {
+    "duckdb", "huggingface_hub", "implicit", "scipy", "torch", "tqdm", "treelite", "xgboost",
+}  # fmt: skip
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="palate", description="A feed-ranking server.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        module = import_module(f"palate.cli.{name}_command")
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name not in _WITHOUT_DATA:
+            command.add_argument(
+                "--data", type=Path, required=True, metavar="DIR", help="Palate's data folder"
+            )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        arguments.run(arguments)
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAINING_LIBRARIES:
+            raise
+        return _fail(f'this command needs {error.name}; install Palate with pip install ".[train]"')
+    except (PalateError, OSError) as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"palate: {message}", file=sys.stderr)
+    return 1
