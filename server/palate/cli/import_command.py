@@ -1,0 +1,101 @@
+"""palate import"""
+
+import shlex
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from palate.ingest.options import DATE_ORDERS, TIME_UNITS
+from palate.ingest.report import ImportSummary
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    for kind, columns in (
+        ("items", "item_id, title, text, categories, author_id, created, expires, hidden, vector"),
+        ("users", "user_id, age, gender"),
+        ("events", "user_id, item_id, timestamp, action, value, rating, event_id, query"),
+    ):
+        parser.add_argument(
+            f"--{kind}",
+            type=Path,
+            action="extend",
+            nargs="+",
+            metavar="FILE",
+            help=f"CSV, TSV, JSON Lines or Parquet with {columns}",
+        )
+    parser.add_argument(
+        "--column",
+        type=_column,
+        action="append",
+        default=[],
+        metavar="FIELD=HEADER",
+        help="read a field from a column of another name, as in item_id=isbn",
+    )
+    parser.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
+    parser.add_argument(
+        "--skip-bad-rows", action="store_true", help="skip and list bad rows instead of stopping"
+    )
+    parser.add_argument(
+        "--plain-quotes", action="store_true", help="in CSV and TSV, quotes are ordinary text"
+    )
+    parser.add_argument("--date-order", choices=DATE_ORDERS, help="how to read 01/02/2024")
+    parser.add_argument(
+        "--time-unit", choices=TIME_UNITS, help="of times that are numbers (default: by their size)"
+    )
+    parser.add_argument(
+        "--time-zone", default="UTC", metavar="ZONE", help="of times without one (default: UTC)"
+    )
+    parser.add_argument(
+        "--rating-scale", type=float, metavar="TOP", help="the top rating (default: 5 or 10)"
+    )
+
+
+def run(arguments: Namespace) -> None:
+    from palate.ingest.importer import import_files
+
+    summary = import_files(
+        arguments.data,
+        items=arguments.items,
+        users=arguments.users,
+        events=arguments.events,
+        columns=dict(arguments.column),
+        encoding=arguments.encoding,
+        skip_bad_rows=arguments.skip_bad_rows,
+        plain_quotes=arguments.plain_quotes,
+        date_order=arguments.date_order,
+        time_unit=arguments.time_unit,
+        time_zone=arguments.time_zone,
+        rating_scale=arguments.rating_scale,
+    )
+    _show(summary)
+    print(f"Next: palate train --data {shlex.quote(str(arguments.data))}")
+
+
+def _column(text: str) -> tuple[str, str]:
+    field, _, header = text.partition("=")
+    if not field or not header:
+        raise ArgumentTypeError("write FIELD=HEADER, as in item_id=isbn")
+    return field.strip(), header.strip()
+
+
+def _show(summary: ImportSummary) -> None:
+    from palate.ingest.rules import format_time
+
+    counts = ((summary.items, "item"), (summary.users, "user"), (summary.events, "event"))
+    imported = ", ".join(_count(number, noun) for number, noun in counts if number)
+    print(f"Imported {imported or 'nothing new'}.")
+    if summary.repeats:
+        print(f"Left out {_count(summary.repeats, 'repeated event')}.")
+    if summary.first_time is not None and summary.last_time is not None:
+        actions = ", ".join(f"{count:,} {name}" for name, count in summary.actions.most_common())
+        print(f"Actions read: {actions}.")
+        print(f"Times: {format_time(summary.first_time)} to {format_time(summary.last_time)} UTC.")
+    for note in summary.notes:
+        print(note)
+    if summary.skipped:
+        print(f"Skipped {_count(summary.skipped, 'bad row')}, listed in {summary.skipped_list}:")
+        for message in summary.first_skipped:
+            print(f"  {message}")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

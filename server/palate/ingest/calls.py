@@ -1,0 +1,127 @@
+"""Write requests into records. This runs in the serving workers."""
+
+from collections.abc import Mapping
+from math import nan
+from struct import Struct
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from palate.errors import InputError
+from palate.ingest import rules
+from palate.records import (
+    NO_ITEM,
+    SECOND,
+    Deletions,
+    Events,
+    Item,
+    Items,
+    Users,
+    code_of,
+    key_of,
+)
+from palate.v1 import data_pb2
+
+_pack_event = Struct("<qqqqIff").pack  # one row of records.EVENT
+
+
+def items_record(request: data_pb2.UpsertItemsRequest, now: int) -> Items:
+    rules.check_batch(len(request.items), "items")
+    items = []
+    length = None
+    for index, entry in enumerate(request.items):
+        try:
+            item = rules.check_item(_item(entry), now)
+            length = rules.check_vector_length(item.vector, length)
+        except InputError as error:
+            raise _placed(error, f"items[{index}]", item_id=entry.item_id) from None
+        items.append(item)
+    return Items(items)
+
+
+def deletions_record(request: data_pb2.DeleteItemsRequest) -> Deletions:
+    rules.check_batch(len(request.item_ids), "item_ids")
+    return Deletions(
+        [rules.check_id(name, f"item_ids[{index}]") for index, name in enumerate(request.item_ids)]
+    )
+
+
+def users_record(request: data_pb2.UpsertUsersRequest) -> Users:
+    rules.check_batch(len(request.users), "users")
+    users = []
+    for index, entry in enumerate(request.users):
+        try:
+            users.append(
+                rules.checked_user(entry.user_id, entry.age, entry.gender, dict(entry.attributes))
+            )
+        except InputError as error:
+            raise _placed(error, f"users[{index}]", user_id=entry.user_id) from None
+    return Users(users)
+
+
+def events_record(
+    request: data_pb2.RecordEventsRequest, actions: Mapping[str, float], now: int
+) -> Events:
+    rules.check_batch(len(request.events), "events")
+    user_keys: dict[str, int] = {}
+    item_keys: dict[str, int] = {}
+    codes: dict[str, int] = {}
+    rows, queries, feed_ids = [], [], []
+    for index, event in enumerate(request.events):
+        user_id, item_id, event_id = event.user_id, event.item_id, event.event_id
+        try:
+            if user_id not in user_keys:
+                user_keys[user_id] = key_of(rules.check_id(user_id, "user_id"))
+            action = rules.known_action(event.action, actions)
+            if action not in codes:
+                codes[action] = code_of(action)
+            if item_id not in item_keys and (item_id or action != rules.SEARCH):
+                item_keys[item_id] = key_of(rules.check_id(item_id, "item_id"))
+            time = now
+            if event.HasField("event_time"):
+                time = rules.check_time(_time(event.event_time, "event_time"), "event_time", now)
+            value = rules.check_number(event.value, "value") if event.HasField("value") else nan
+            key = key_of(rules.check_id(event_id, "event_id")) if event_id else 0
+            queries.append(rules.check_size(event.query, "query", rules.MAX_QUERY_BYTES))
+            feed_ids.append(rules.check_size(event.feed_id, "feed_id", rules.MAX_ID_BYTES))
+        except InputError as error:
+            place = f"events[{index}]"
+            raise _placed(
+                error, place, event_id=event_id, user_id=user_id, item_id=item_id
+            ) from None
+        item = item_keys.get(item_id, NO_ITEM)
+        rows.append(_pack_event(user_keys[user_id], item, time, key, codes[action], value, nan))
+    return Events(
+        b"".join(rows),
+        list(user_keys),
+        list(item_keys),
+        list(codes),
+        queries if any(queries) else [],
+        feed_ids if any(feed_ids) else [],
+    )
+
+
+def _item(entry: data_pb2.Item) -> Item:
+    return Item(
+        entry.item_id,
+        entry.title,
+        entry.text,
+        rules.distinct_categories(entry.categories),
+        entry.author_id,
+        _time(entry.created, "created") if entry.HasField("created") else None,
+        _time(entry.expires, "expires") if entry.HasField("expires") else None,
+        entry.hidden,
+        rules.packed_vector(entry.vector[:]) if entry.vector else b"",
+        dict(entry.attributes),
+    )
+
+
+def _time(stamp: Timestamp, field: str) -> int:
+    nanos = stamp.nanos
+    if not 0 <= nanos < 1_000_000_000:
+        raise InputError(f"{field}.nanos is {nanos}; give 0 to 999,999,999")
+    return stamp.seconds * SECOND + nanos // 1000
+
+
+def _placed(error: InputError, place: str, **ids: str) -> InputError:
+    named = ", ".join(f"{field} {rules.quoted(value)}" for field, value in ids.items() if value)
+    return InputError(f"{place} ({named}): {error}" if named else f"{place}: {error}")

@@ -1,0 +1,177 @@
+"""Events files into records, sorted by user so that profiles are written in one sweep."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.errors import InputError
+from palate.ingest.event_checks import check_events
+from palate.ingest.event_keys import content_keys
+from palate.ingest.rules import SEARCH
+from palate.ingest.tables import Workspace
+from palate.progress import progress_bar
+from palate.records import EVENT, NO_ITEM, Events, Keys, code_of, key_of, keys_of
+
+_RECORD_EVENTS = 20_000
+_DEFAULT_ACTION = "click"
+# Shares of the top rating, in fifths.
+_DISLIKE_BELOW = 3
+_LIKE_FROM = 4
+
+
+def event_records(
+    work: Workspace, paths: Sequence[Path], actions: Mapping[str, float]
+) -> Iterator[Events]:
+    names = list(actions)
+    work.sql.execute(
+        """CREATE TABLE events (
+            file INTEGER, line BIGINT, user_id VARCHAR, item_id VARCHAR, time BIGINT,
+            is_timed BOOLEAN, action INTEGER, value FLOAT, rating FLOAT, event_id VARCHAR,
+            query VARCHAR)"""
+    )
+    for number, path in enumerate(paths):
+        check_events(work, path, actions)
+        _add_file(work, number, path)
+        work.sql.execute("DROP TABLE source")
+    _time_untimed_files(work)
+    scale = _rating_scale(work)
+    total = _sort(work, names)
+    with progress_bar("checking events", total, " events") as bar:
+        for start in range(0, total, _RECORD_EVENTS):
+            columns = work.sql.execute(
+                "SELECT * FROM sorted WHERE rowid >= ? AND rowid < ? ORDER BY rowid",
+                [start, start + _RECORD_EVENTS],
+            ).fetchnumpy()
+            record = _record(columns, names, scale)  # type: ignore[arg-type]
+            _summarise(work, record)
+            bar.update(len(record.table))
+            yield record
+
+
+def _add_file(work: Workspace, number: int, path: Path) -> None:
+    rows, timed = work.row("SELECT count(*), count(time) FROM checked")
+    time = "time"
+    if 0 < timed < rows:
+        work.summary.note(
+            f"{path}: {rows - timed:,} of the rows have no time, and took that of the row before."
+        )
+        time = """coalesce(
+            last_value(time IGNORE NULLS) OVER (ORDER BY line ROWS UNBOUNDED PRECEDING),
+            (SELECT arg_min(time, line) FROM checked WHERE time IS NOT NULL))"""
+    elif rows and not timed:
+        work.summary.note(f"{path} has no times, so its order is the order, ending now.")
+    work.sql.execute(
+        f"INSERT INTO events SELECT {number}, line, user_id, item_id, {time}, time IS NOT NULL, "
+        "action, value, rating, event_id, query FROM checked"
+    )
+
+
+def _time_untimed_files(work: Workspace) -> None:
+    """A microsecond a line, up to now, so that a later import always follows this one."""
+    end = work.now
+    for file, last_line in work.sql.execute(
+        "SELECT file, max(line) FROM events WHERE time IS NULL GROUP BY file ORDER BY file DESC"
+    ).fetchall():
+        end -= last_line
+        work.sql.execute("UPDATE events SET time = ? + line WHERE file = ?", [end, file])
+
+
+def _rating_scale(work: Workspace) -> float:
+    low, high = work.row("SELECT min(rating), max(rating) FROM events WHERE action IS NULL")
+    scale = work.options.rating_scale
+    if high is None:
+        return scale or 5
+    if not scale and high <= 1:
+        raise InputError(
+            f"the ratings run from {low:g} to {high:g}, which may be thumbs or low stars; "
+            "pass --rating-scale 1 if 1 is the best, or --rating-scale 5"
+        )
+    scale = scale or (5 if high <= 5 else 10)
+    work.summary.note(
+        f"Ratings are out of {scale:g}: below {scale * _DISLIKE_BELOW / 5:g} is a dislike, "
+        f"{scale * _LIKE_FROM / 5:g} and up a like, the rest a click (--rating-scale changes this)."
+    )
+    return scale
+
+
+def _sort(work: Workspace, names: list[str]) -> int:
+    sql = work.sql
+    sql.execute("CREATE TABLE users AS SELECT DISTINCT user_id FROM events")
+    batches = work.batches("SELECT user_id FROM users ORDER BY rowid")
+    keys = keys_of(user_id for batch in batches for (user_id,) in batch)
+    sql.register("user_keys", {"user_key": keys})
+    # Equal rows of one file are separate events; `occurrence` numbers them.
+    sql.execute(
+        f"""CREATE TABLE sorted AS
+            SELECT user_key, user_id, item_id, time, is_timed, event_id, query,
+                coalesce(value, 'nan') AS value, coalesce(rating, 'nan') AS rating,
+                action IS NULL AND item_id <> '' AS is_open,
+                coalesce(action, if(item_id = '', {names.index(SEARCH)},
+                    {names.index(_DEFAULT_ACTION)})) AS stated,
+                row_number() OVER (
+                    PARTITION BY user_key, item_id, if(is_timed, time, NULL), file, stated,
+                        events.value, events.rating, query, event_id
+                    ORDER BY line) AS occurrence
+            FROM events JOIN (FROM users POSITIONAL JOIN user_keys) USING (user_id)
+            ORDER BY user_key, time, file, line"""
+    )
+    sql.execute("DROP TABLE events")
+    return work.row("SELECT count(*) FROM sorted")[0]
+
+
+def _record(columns: dict[str, NDArray[Any]], names: list[str], scale: float) -> Events:
+    table = np.empty(len(columns["time"]), EVENT)
+    table["user"] = columns["user_key"]
+    for name in ("time", "value", "rating"):
+        table[name] = columns[name]
+    table["item"], item_ids = _keys(columns["item_id"])
+    codes = np.array([code_of(name) for name in names], np.uint32)
+    table["action"] = codes[columns["stated"]]
+
+    # Keyed before ratings become actions, so that another scale does not make new events.
+    own_keys = _keys(columns["event_id"])[0]
+    query_keys, queries = _keys(columns["query"])
+    content = content_keys(
+        [
+            table["item"],
+            np.where(columns["is_timed"], table["time"], 0),
+            table["action"],
+            *(np.nan_to_num(table[n], nan=np.inf).view(np.uint32) for n in ("value", "rating")),
+            query_keys,
+            columns["occurrence"],
+        ]
+    )
+    table["key"] = np.where(own_keys, own_keys, content)
+
+    rating = np.where(columns["is_open"], table["rating"], np.float32("nan"))
+    table["action"][rating < np.float32(scale * _DISLIKE_BELOW / 5)] = code_of("dislike")
+    table["action"][rating >= np.float32(scale * _LIKE_FROM / 5)] = code_of("like")
+    present = np.isin(codes, table["action"])
+    return Events(
+        table.tobytes(),
+        list(dict.fromkeys(columns["user_id"].tolist())),
+        item_ids,
+        [name for name, is_present in zip(names, present, strict=True) if is_present],
+        columns["query"].tolist() if queries else [],
+    )
+
+
+def _keys(column: NDArray[Any]) -> tuple[Keys, list[str]]:
+    """Each text's key, 0 for an empty one, and the distinct texts."""
+    texts = column.tolist()
+    keys = {text: key_of(text) for text in dict.fromkeys(texts) if text}
+    distinct = list(keys)
+    keys[""] = NO_ITEM
+    return np.fromiter(map(keys.__getitem__, texts), np.int64, len(texts)), distinct
+
+
+def _summarise(work: Workspace, events: Events) -> None:
+    summary, table = work.summary, events.table
+    for name in events.actions:
+        summary.actions[name] += int(np.count_nonzero(table["action"] == code_of(name)))
+    first, last = int(table["time"].min()), int(table["time"].max())
+    summary.first_time = first if summary.first_time is None else min(first, summary.first_time)
+    summary.last_time = last if summary.last_time is None else max(last, summary.last_time)

@@ -1,0 +1,181 @@
+"""Any input file into a DuckDB table of text. Nothing from a file is ever part of the SQL."""
+
+import gzip
+import io
+import shutil
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import duckdb
+import msgspec
+
+from palate.errors import InputError
+from palate.ingest.columns import FileKind, match_fields, plain
+from palate.ingest.options import ImportOptions
+from palate.ingest.report import BadRows, ImportSummary
+from palate.ingest.text_files import split_rows
+from palate.progress import progress_bar
+
+_MEMORY_LIMIT = "1GB"  # beyond this, DuckDB spills to the scratch folder
+_ROWS_PER_WRITE = 500
+_LISTS_OF_NUMBERS = ("FLOAT[", "DOUBLE[")
+
+
+@dataclass
+class Workspace:
+    """What the files of one import share."""
+
+    sql: duckdb.DuckDBPyConnection
+    scratch: Path
+    options: ImportOptions
+    now: int
+    summary: ImportSummary
+    listing: TextIO | None
+    used_overrides: set[str] = field(default_factory=set)
+
+    def row(self, query: str, *parameters: object) -> tuple[Any, ...]:
+        return self.sql.execute(query, parameters).fetchall()[0]
+
+    def batches(self, query: str, *parameters: object) -> Iterator[list[tuple[Any, ...]]]:
+        with self.sql.cursor() as cursor:
+            cursor.execute(query, parameters)
+            while rows := cursor.fetchmany(2048):
+                yield rows
+
+
+@dataclass
+class Source:
+    """The file now in the table `source`, which has `line` and a column `cN` for each place."""
+
+    header: list[str]
+    fields: dict[str, list[int]]
+    bad_rows: BadRows
+    has_typed_vector: bool
+
+    def text(self, field: str) -> str:
+        """SQL for a field's text, which is empty when absent."""
+        columns = [f"c{place}" for place in self.fields.get(field, [])]
+        return " || ' ' || ".join(columns) or "''"
+
+    def title(self, field: str) -> str:
+        return " and ".join(self.header[place] for place in self.fields.get(field, [])) or field
+
+    @property
+    def further(self) -> dict[str, str]:
+        """The SQL name of each named column that is none of our fields."""
+        used = {place for places in self.fields.values() for place in places}
+        return {
+            name: f"c{place}"
+            for place, name in enumerate(self.header)
+            if place not in used and plain(name)
+        }
+
+
+def connect(scratch: Path, time_zone: str) -> duckdb.DuckDBPyConnection:
+    sql = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "memory_limit": _MEMORY_LIMIT,
+            "temp_directory": str(scratch),
+        }
+    )
+    sql.execute("SET enable_progress_bar = false")
+    sql.execute("SET GLOBAL TimeZone = ?", [time_zone])
+    return sql
+
+
+def load_source(work: Workspace, path: Path, kind: FileKind) -> Source:
+    bad_rows = BadRows(path, work.summary, work.listing)
+    # DuckDB reads names as patterns, so it only ever sees this one.
+    copy = work.scratch / "input"
+    copy.unlink(missing_ok=True)
+    try:
+        with path.open("rb") as raw:
+            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+            magic = stream.peek(4)[:4]
+            if magic == b"PK\x03\x04":
+                raise InputError(f"{path} is a workbook or a zip archive; save the table as CSV")
+            if magic != b"PAR1":
+                text = io.TextIOWrapper(stream, work.options.encoding, newline="")
+                return _load_text(work, text, copy, kind, bad_rows)
+            with copy.open("wb") as target:
+                shutil.copyfileobj(stream, target)
+            return _load_parquet(work, copy, kind, bad_rows)
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {work.options.encoding} text ({error}); name its encoding, "
+            "as in --encoding cp1252 or --encoding utf-16"
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, duckdb.Error) as error:
+        cause = str(error).splitlines()[0].replace(str(copy), str(path))
+        raise InputError(f"{path} cannot be read ({cause}); export it again") from None
+    finally:
+        copy.unlink(missing_ok=True)
+
+
+def _load_text(
+    work: Workspace, text: TextIO, copy: Path, kind: FileKind, bad_rows: BadRows
+) -> Source:
+    header, rows = split_rows(text, kind, work.options, bad_rows)
+    encode_lines = msgspec.json.Encoder().encode_lines
+    with copy.open("wb") as target, progress_bar(bad_rows.path.name, unit=" rows") as bar:
+        while batch := list(islice(rows, _ROWS_PER_WRITE)):
+            target.write(encode_lines([{"n": line, "c": cells} for line, cells in batch]))
+            bar.update(len(batch))
+    fields = _match(work, header, kind, bad_rows.path)
+    cells = ", ".join(f"coalesce(c[{place + 1}], '') AS c{place}" for place in range(len(header)))
+    work.sql.execute(
+        f"CREATE OR REPLACE TABLE source AS SELECT n AS line, {cells} FROM read_json(?, "
+        "format = 'newline_delimited', columns = {n: 'BIGINT', c: 'VARCHAR[]'}, "
+        "hive_partitioning = false)",
+        [str(copy)],
+    )
+    return Source(header, fields, bad_rows, has_typed_vector=False)
+
+
+def _load_parquet(work: Workspace, copy: Path, kind: FileKind, bad_rows: BadRows) -> Source:
+    bad_rows.unit = "row"
+    file = "read_parquet(?, hive_partitioning = false)"
+    described = work.sql.execute(f"DESCRIBE FROM {file}", [str(copy)]).fetchall()
+    header = [column[0] for column in described]
+    fields = _match(work, header, kind, bad_rows.path)
+    cells, has_typed_vector = [], False
+    for place, (_, stored_type, *_) in enumerate(described):
+        cell = f"#{place + 1}"
+        if [place] == fields.get("vector") and _is_list_of_numbers(stored_type):
+            cell, has_typed_vector = f"{cell}::DOUBLE[]", True
+        elif stored_type == "BLOB":
+            cell = f"coalesce(try(decode({cell})), hex({cell}), '')"
+        elif stored_type.endswith("]") or stored_type.startswith(("STRUCT", "MAP")):
+            cell = f"coalesce(to_json({cell})::VARCHAR, '')"
+        else:
+            cell = f"coalesce({cell}::VARCHAR, '')"
+        cells.append(f"{cell} AS c{place}")
+    work.sql.execute(
+        f"CREATE OR REPLACE TABLE source AS SELECT row_number() OVER () AS line, "
+        f"{', '.join(cells)} FROM {file}",
+        [str(copy)],
+    )
+    return Source(header, fields, bad_rows, has_typed_vector)
+
+
+def _is_list_of_numbers(stored_type: str) -> bool:
+    return stored_type.startswith(_LISTS_OF_NUMBERS) and stored_type.count("[") == 1
+
+
+def _match(work: Workspace, header: list[str], kind: FileKind, path: Path) -> dict[str, list[int]]:
+    overrides = work.options.columns
+    try:
+        fields = match_fields(header, kind, overrides)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    work.used_overrides.update(
+        name
+        for name, places in fields.items()
+        if name in overrides and plain(header[places[0]]) == plain(overrides[name])
+    )
+    return fields
