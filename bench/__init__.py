@@ -1,0 +1,1 @@
+"""Benchmarks, and the workloads and load tools that they share."""
