@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS profiles (
 );
 """
 _READ_BYTES = 32 << 20
+_CLAIM_ROWS = 256
 
 
 class Profile(NamedTuple):
@@ -72,16 +73,29 @@ class Store(Database):
         """Remember the events' keys, and return the rows that are not repeats."""
         keyed = np.flatnonzero(events["key"])
         keyed = keyed[np.lexsort((events["key"][keyed], events["user"][keyed]))]
-        pairs = zip(events["user"][keyed].tolist(), events["key"][keyed].tolist(), strict=True)
-        is_new = np.ones(len(events), bool)
-        sql = self.sql
-        insert, changes = sql.cursor().execute, sql.changes
-        claimed = []
-        for pair in pairs:
-            insert("INSERT OR IGNORE INTO event_keys VALUES (?, ?)", pair)
-            claimed.append(changes())
-        is_new[keyed] = claimed
+        pairs = np.stack([events["user"][keyed], events["key"][keyed]], axis=1)
+        is_first = np.ones(len(keyed), bool)
+        is_first[1:] = (pairs[1:] != pairs[:-1]).any(axis=1)
+        is_new = events["key"] == 0
+        is_new[keyed[is_first]] = self._claim(pairs[is_first].ravel().tolist())
         return np.flatnonzero(is_new)
+
+    def _claim(self, numbers: list[int]) -> list[bool]:
+        """Whether each distinct (user, key) pair, given end to end, was unknown."""
+        claimed: list[bool] = []
+        while left := len(numbers) // 2 - len(claimed):
+            # Many rows a statement halve the cost; powers of two keep the statements few.
+            count = min(_CLAIM_ROWS, 1 << left.bit_length() - 1)
+            run = numbers[2 * len(claimed) : 2 * (len(claimed) + count)]
+            values = ", ".join(["(?, ?)"] * count)
+            inserted = self.sql.execute(
+                f"INSERT OR IGNORE INTO event_keys VALUES {values} RETURNING user, key", run
+            ).fetchall()
+            if len(inserted) in (0, count):
+                claimed += [bool(inserted)] * count
+            else:
+                claimed += map(set(inserted).__contains__, zip(run[::2], run[1::2], strict=True))
+        return claimed
 
     def fact(self, name: str) -> int | None:
         return self.sql.execute("SELECT value FROM facts WHERE name = ?", (name,)).get
