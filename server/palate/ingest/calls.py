@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from math import nan
 from struct import Struct
 
+import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from palate.errors import InputError
@@ -110,7 +111,7 @@ def _item(entry: data_pb2.Item) -> Item:
         _time(entry.created, "created") if entry.HasField("created") else None,
         _time(entry.expires, "expires") if entry.HasField("expires") else None,
         entry.hidden,
-        rules.packed_vector(entry.vector[:]) if entry.vector else b"",
+        rules.packed_vector(np.array(entry.vector[:], np.float32)) if entry.vector else b"",
         dict(entry.attributes),
     )
 

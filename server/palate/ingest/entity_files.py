@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from palate.errors import InputError
 from palate.ingest import rules
-from palate.ingest.columns import ITEMS, USERS
+from palate.ingest.columns import ITEMS, USERS, plain
 from palate.ingest.spellings import is_absent, read_number
 from palate.ingest.tables import Source, Workspace, load_source
 from palate.ingest.times import UNREADABLE, add_times, unreadable_time
@@ -24,7 +25,8 @@ _RECORD_BYTES = 8 << 20
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
 )
-_decode_names = msgspec.json.Decoder(list[str | int | None]).decode
+_PYTHON_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_PYTHON_LIST = re.compile(rf"\[(?:(?:{_PYTHON_STRING})[,\s]*)+\]")
 _split_numbers = re.compile(r"""[^\s,;|"'\[\](){}]+""").findall
 
 
@@ -93,23 +95,20 @@ def _entities(
     make: Callable[[tuple[Any, ...], dict[str, str]], Entity],
 ) -> Iterator[list[Entity]]:
     """The good rows, a record's worth at a time. The first of `columns` is the id."""
-    further, fixed = source.further, len(columns)
+    further: dict[str, str] = source.further
+    fixed = len(columns)
     selected = ", ".join(
         f"{column} AS v{place}" for place, column in enumerate([*columns, *further.values()])
     )
-    total, distinct = work.row(f"SELECT count(*), count(DISTINCT {columns[0]}) FROM source")
-    if total > distinct:
-        work.summary.note(
-            f"{source.bad_rows.path}: {total - distinct:,} of the rows repeat an earlier "
-            f"{noun}_id; the last row of each id counts."
-        )
+    total = _note_suspect_rows(work, source, noun, columns[0])
     with progress_bar(f"checking {noun}s", total, " rows") as bar:
         for first, last in _line_ranges(work, source):
             table = work.sql.execute(
                 f"SELECT line, {selected} FROM source WHERE line BETWEEN ? AND ? ORDER BY line",
                 [first, last],
             ).fetchnumpy()
-            lines, *cells = (column.tolist() for column in table.values())
+            lines = table.pop("line").tolist()
+            cells = [column.tolist() for column in table.values()]
             entities = []
             for line, row in zip(lines, zip(*cells, strict=True), strict=True):
                 attributes = {n: v for n, v in zip(further, row[fixed:], strict=True) if v}
@@ -119,8 +118,25 @@ def _entities(
                     named = f"{noun} {rules.quoted(row[0])}: " if row[0] else ""
                     source.bad_rows.add(line, f"{named}{error}")
             bar.update(len(lines))
+            work.good_rows += len(entities)
             if entities:
                 yield entities
+
+
+def _note_suspect_rows(work: Workspace, source: Source, noun: str, id_column: str) -> int:
+    """Returns the number of rows."""
+    path = source.bad_rows.path
+    total, distinct, last_id = work.row(
+        f"SELECT count(*), count(DISTINCT {id_column}), arg_max({id_column}, line) FROM source"
+    )
+    if total > distinct:
+        work.summary.note(
+            f"{path}: {total - distinct:,} of the rows repeat an earlier {noun}_id; "
+            "the last row of each id counts."
+        )
+    if total and plain(last_id) in ("total", "totals", "grandtotal", "sum"):
+        work.summary.note(f"{path}: the last {noun}, {last_id!r}, looks like a row of totals.")
+    return total
 
 
 def _line_ranges(work: Workspace, source: Source) -> list[tuple[int, int]]:
@@ -137,12 +153,25 @@ def _line_ranges(work: Workspace, source: Source) -> list[tuple[int, int]]:
 
 
 def _names(text: str) -> list[str]:
+    """Names split on a bar, or listed as JSON or pandas writes them."""
     if text.startswith("["):
-        try:
-            return [str(name) for name in _decode_names(text) if name is not None]
-        except msgspec.DecodeError:
-            pass
+        with suppress(msgspec.DecodeError, RecursionError):
+            return list(_flattened(msgspec.json.decode(text)))
+        if _PYTHON_LIST.fullmatch(text):
+            return [
+                re.sub(r"\\(['\"\\])", r"\1", s[1:-1]) for s in re.findall(_PYTHON_STRING, text)
+            ]
     return text.split("|")
+
+
+def _flattened(value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        for inner in value:
+            yield from _flattened(inner)
+    elif isinstance(value, dict):
+        raise InputError("categories holds objects; list plain names")
+    elif value is not None:
+        yield str(value)
 
 
 def _boolean(text: str) -> bool:
@@ -154,7 +183,7 @@ def _boolean(text: str) -> bool:
 
 def _vector(cell: Any) -> bytes:
     if isinstance(cell, np.ndarray):
-        return rules.packed_vector(np.ma.filled(cell, np.nan))
+        return rules.packed_vector(cell if type(cell) is np.ndarray else np.ma.filled(cell, np.nan))
     if not cell or is_absent(cell):
         return b""
     try:

@@ -26,7 +26,7 @@ def check_events(work: Workspace, path: Path, actions: Mapping[str, float]) -> N
     add_times(work, source, "timestamp")
     _add_numbers(work, source, "value")
     _add_numbers(work, source, "rating")
-    _name_actions(work, source, actions)
+    _place_actions(work, source, actions)
     text = source.text
     work.sql.execute(
         f"""CREATE OR REPLACE VIEW typed AS SELECT
@@ -43,7 +43,8 @@ def check_events(work: Workspace, path: Path, actions: Mapping[str, float]) -> N
                 OR actions.place < 0
                 OR timestamp_us NOT BETWEEN {rules.MIN_TIME} AND {work.now + rules.MAX_AHEAD}
                 OR abs(value_number) > {rules.MAX_FLOAT}
-                OR rating_number NOT BETWEEN -1 AND {_highest_rating(work)}
+                OR abs(rating_number) > {rules.MAX_FLOAT}
+                OR actions.place IS NULL AND rating_number NOT BETWEEN -1 AND {_top_rating(work)}
                 OR strlen({text("event_id")}) > {rules.MAX_ID_BYTES}
                 OR strlen({text("query")}) > {rules.MAX_QUERY_BYTES}, false) AS is_bad
         FROM source LEFT JOIN actions ON actions.spelling = {text("action")}"""
@@ -61,21 +62,24 @@ def check_events(work: Workspace, path: Path, actions: Mapping[str, float]) -> N
     )
 
 
-def _highest_rating(work: Workspace) -> float:
+def _top_rating(work: Workspace) -> float:
     return float(work.options.rating_scale or _HIGHEST_USUAL_RATING)
 
 
-def _name_actions(work: Workspace, source: Source, actions: Mapping[str, float]) -> None:
+def _place_actions(work: Workspace, source: Source, actions: Mapping[str, float]) -> None:
     """The table `actions` gives each spelling's place, or -1 if it is unknown."""
+
+    def place(spelling: str) -> int:
+        with suppress(InputError):
+            return list(actions).index(rules.known_action(spelling, actions))
+        return -1
+
     work.sql.execute(
-        f"""CREATE OR REPLACE TABLE actions AS
-            SELECT spelling, coalesce(list_position(?, name), 0) - 1 AS place FROM (
-                SELECT spelling, lower(regexp_replace(spelling, '^[\\s\\pZ]+|[\\s\\pZ]+$', '', 'g'))
-                    AS name
-                FROM (SELECT DISTINCT {source.text("action")} AS spelling FROM source))
-            WHERE name <> ''""",
-        [list(actions)],
+        f"CREATE OR REPLACE TABLE spelled AS SELECT DISTINCT {source.text('action')} AS text "
+        "FROM source WHERE trim(text) <> ''"
     )
+    work.translate("spelled", place, np.int32)
+    work.sql.execute("CREATE OR REPLACE TABLE actions (spelling, place) AS FROM translated")
 
 
 def _add_numbers(work: Workspace, source: Source, field: str) -> None:
@@ -93,26 +97,15 @@ def _add_numbers(work: Workspace, source: Source, field: str) -> None:
         f"CREATE OR REPLACE TABLE spelled AS SELECT DISTINCT {text} AS text FROM source "
         f"WHERE isinf({column})"
     )
-    numbers = np.fromiter(
-        (
-            _number_or_infinity(spelling)
-            for batch in work.batches("SELECT text FROM spelled ORDER BY rowid")
-            for (spelling,) in batch
-        ),
-        np.float64,
+    work.translate("spelled", _number_or_infinity, np.float64)
+    sql.execute(
+        f"UPDATE source SET {column} = nullif(result, 'nan') FROM translated WHERE {text} = text"
     )
-    if len(numbers):
-        sql.register("spelled_numbers", {"number": numbers})
-        sql.execute(
-            f"UPDATE source SET {column} = number FROM (SELECT text, number FROM spelled "
-            f"POSITIONAL JOIN spelled_numbers) WHERE {text} = text"
-        )
-        sql.unregister("spelled_numbers")
 
 
 def _number_or_infinity(text: str) -> float:
     with suppress(InputError):
-        return read_number(text, "")
+        return np.nan if is_absent(text) else read_number(text, "")
     return np.inf
 
 
@@ -121,7 +114,7 @@ def _cause(work: Workspace, source: Source, actions: Mapping[str, float], cells:
     try:
         rules.check_id(user_id, source.title("user_id"))
         default = rules.SEARCH if query else ""
-        action = rules.known_action(action, actions) if action.strip() else default
+        action = rules.known_action(action, actions) if action.strip(" ") else default
         if item_id or action != rules.SEARCH:
             rules.check_id(item_id, source.title("item_id"))
         if time == UNREADABLE:
@@ -137,5 +130,5 @@ def _cause(work: Workspace, source: Source, actions: Mapping[str, float], cells:
         return str(error)
     return (
         f"{source.title('rating')} {rules.quoted(rating)} is not between 0 and "
-        f"{_highest_rating(work):g}; correct it, or give the top rating with --rating-scale"
+        f"{_top_rating(work):g}; correct it, or give the top rating with --rating-scale"
     )

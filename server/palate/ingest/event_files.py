@@ -13,7 +13,7 @@ from palate.ingest.event_keys import content_keys
 from palate.ingest.rules import SEARCH
 from palate.ingest.tables import Workspace
 from palate.progress import progress_bar
-from palate.records import EVENT, NO_ITEM, Events, Keys, code_of, key_of, keys_of
+from palate.records import EVENT, NO_ITEM, Events, Keys, code_of, key_of
 
 _RECORD_EVENTS = 20_000
 _DEFAULT_ACTION = "click"
@@ -39,13 +39,14 @@ def event_records(
     _time_untimed_files(work)
     scale = _rating_scale(work)
     total = _sort(work, names)
+    work.good_rows += total
     with progress_bar("checking events", total, " events") as bar:
         for start in range(0, total, _RECORD_EVENTS):
             columns = work.sql.execute(
                 "SELECT * FROM sorted WHERE rowid >= ? AND rowid < ? ORDER BY rowid",
                 [start, start + _RECORD_EVENTS],
             ).fetchnumpy()
-            record = _record(columns, names, scale)  # type: ignore[arg-type]
+            record = _record(columns, names, scale)
             _summarise(work, record)
             bar.update(len(record.table))
             yield record
@@ -99,10 +100,8 @@ def _rating_scale(work: Workspace) -> float:
 
 def _sort(work: Workspace, names: list[str]) -> int:
     sql = work.sql
-    sql.execute("CREATE TABLE users AS SELECT DISTINCT user_id FROM events")
-    batches = work.batches("SELECT user_id FROM users ORDER BY rowid")
-    keys = keys_of(user_id for batch in batches for (user_id,) in batch)
-    sql.register("user_keys", {"user_key": keys})
+    sql.execute("CREATE TABLE user_ids AS SELECT DISTINCT user_id AS text FROM events")
+    work.translate("user_ids", key_of, np.int64)
     # Equal rows of one file are separate events; `occurrence` numbers them.
     sql.execute(
         f"""CREATE TABLE sorted AS
@@ -115,7 +114,7 @@ def _sort(work: Workspace, names: list[str]) -> int:
                     PARTITION BY user_key, item_id, if(is_timed, time, NULL), file, stated,
                         events.value, events.rating, query, event_id
                     ORDER BY line) AS occurrence
-            FROM events JOIN (FROM users POSITIONAL JOIN user_keys) USING (user_id)
+            FROM events JOIN translated AS users(user_id, user_key) USING (user_id)
             ORDER BY user_key, time, file, line"""
     )
     sql.execute("DROP TABLE events")

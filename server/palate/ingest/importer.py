@@ -2,14 +2,16 @@
 
 import io
 import shutil
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import duckdb
+
 from palate.config import load_settings
-from palate.errors import InputError
+from palate.errors import InputError, UnavailableError
 from palate.ingest.columns import check_overrides
 from palate.ingest.entity_files import ItemReader, user_records
 from palate.ingest.event_files import event_records
@@ -47,42 +49,32 @@ def import_files(
     actions = load_settings(data).actions
     summary = ImportSummary()
 
-    def records(stack: ExitStack) -> Generator[Record, None, None]:
+    def checked_records() -> Generator[Record, None, None]:
         # This runs under the import lock, which makes the scratch folder ours.
-        with ExitStack() as files:
-            work = _workspace(files, data, chosen, wall_clock() if now is None else now, summary)
+        with _workspace(data, chosen, wall_clock() if now is None else now, summary) as work:
             reader = ItemReader(work, vector_length(Store(data)))
             for path in item_paths:
-                for item_record in reader.records(path):
-                    summary.items += len(item_record.items)
-                    yield item_record
+                yield from reader.records(path)
             for path in user_paths:
-                for user_record in user_records(work, path):
-                    summary.users += len(user_record.users)
-                    yield user_record
+                yield from user_records(work, path)
             yield from event_records(work, event_paths, actions)
             _check_outcome(work)
-        total = summary.items + summary.users + summary.actions.total()
-        bars.append(stack.enter_context(progress_bar("writing", total, " rows")))
+        bar.reset(work.good_rows)
+        bar.set_description("writing")
 
-    def on_written(record: Record, receipt: Receipt) -> None:
-        if isinstance(record, Events):
+    def count(record: Record, receipt: Receipt) -> None:
+        if isinstance(record, Items):
+            summary.items += len(record.items)
+        elif isinstance(record, Users):
+            summary.users += len(record.users)
+        elif isinstance(record, Events):
             summary.events += len(record.table) - receipt.repeats
             summary.repeats += receipt.repeats
-        bars[0].update(_row_count(record))
+        bar.update(summary.items + summary.users + summary.events + summary.repeats - bar.n)
 
-    bars: list[Any] = []
-    with ExitStack() as stack:
-        write_all_or_nothing(data, stack.enter_context(closing(records(stack))), on_written)
+    with progress_bar("importing", unit=" rows") as bar, closing(checked_records()) as records:
+        write_all_or_nothing(data, records, count)
     return summary
-
-
-def _row_count(record: Record) -> int:
-    if isinstance(record, Events):
-        return len(record.table)
-    if isinstance(record, Users):
-        return len(record.users)
-    return len(record.items if isinstance(record, Items) else record.item_ids)
 
 
 def _paths(files: Files) -> list[Path]:
@@ -115,21 +107,36 @@ def _check_options(options: ImportOptions) -> None:
         raise InputError("--rating-scale must be the top rating, such as 5 or 10")
 
 
+@contextmanager
 def _workspace(
-    stack: ExitStack, data: Path, options: ImportOptions, now: int, summary: ImportSummary
-) -> Workspace:
+    data: Path, options: ImportOptions, now: int, summary: ImportSummary
+) -> Iterator[Workspace]:
     scratch = data / _SCRATCH_FOLDER
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(mode=0o700)
-    stack.callback(shutil.rmtree, scratch, ignore_errors=True)
     (data / SKIPPED_FILE).unlink(missing_ok=True)
-    listing = None
-    if options.skip_bad_rows:
-        listing = stack.enter_context(
-            (scratch / SKIPPED_FILE).open("w", encoding="utf-8", errors="backslashreplace")
-        )
-    sql = stack.enter_context(connect(scratch, options.time_zone))
-    return Workspace(sql, scratch, options, now, summary, listing)
+    try:
+        with (
+            (scratch / SKIPPED_FILE).open("w", encoding="utf-8", errors="replace") as listing,
+            connect(scratch, options.time_zone) as sql,
+        ):
+            yield Workspace(
+                sql, scratch, options, now, summary, listing if options.skip_bad_rows else None
+            )
+    except duckdb.OutOfMemoryException as error:
+        raise UnavailableError(
+            f"the import ran out of memory or disk ({str(error).splitlines()[0]}); "
+            "free some, or import smaller files"
+        ) from None
+    except duckdb.IOException as error:
+        raise UnavailableError(f"{error}; check the free space in {data}") from None
+    except RuntimeError as error:
+        # This is how DuckDB passes on a Ctrl-C.
+        if isinstance(error.__cause__, KeyboardInterrupt):
+            raise error.__cause__ from None
+        raise
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _check_outcome(work: Workspace) -> None:
@@ -141,7 +148,7 @@ def _check_outcome(work: Workspace) -> None:
                 f"{name!r}; check its spelling"
             )
     if summary.skipped:
-        if not (summary.items or summary.users or summary.actions):
+        if not work.good_rows:
             raise InputError(f"every row is bad, beginning with {summary.first_skipped[0]}")
         summary.skipped_list = (work.scratch / SKIPPED_FILE).rename(
             work.scratch.parent / SKIPPED_FILE

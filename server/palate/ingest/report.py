@@ -45,9 +45,7 @@ class BadRows:
     def add(self, line: int, cause: object) -> None:
         message = f"{self.place(line)}: {cause}"
         if self.listing is None:
-            raise InputError(
-                f"{message}\nNothing was imported. --skip-bad-rows skips and lists such rows."
-            )
+            raise InputError(f"{message}. Nothing was imported; --skip-bad-rows skips such rows")
         print(message, file=self.listing)
         self.summary.skipped += 1
         if len(self.summary.first_skipped) < SHOWN_BAD_ROWS:

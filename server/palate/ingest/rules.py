@@ -26,6 +26,7 @@ MIN_TIME = -62_135_596_800_000_000
 MAX_TIME = 253_402_300_799_999_999
 SEARCH = "search"
 
+_FLOAT32 = np.dtype("<f4")
 _GENDERS = {"female": "f", "woman": "f", "male": "m", "man": "m"}
 
 
@@ -86,8 +87,10 @@ def known_action(name: str, actions: Mapping[str, float]) -> str:
 
 
 def packed_vector(numbers: ArrayLike) -> bytes:
-    with np.errstate(over="ignore"):
-        vector = np.asarray(numbers, "<f4")
+    vector = np.asarray(numbers)
+    if vector.dtype != _FLOAT32:
+        with np.errstate(over="ignore"):
+            vector = vector.astype(_FLOAT32)
     if len(vector) > MAX_VECTOR_LENGTH:
         raise InputError(f"vector has {len(vector):,} numbers; use at most {MAX_VECTOR_LENGTH:,}")
     finite = np.isfinite(vector)

@@ -1,6 +1,7 @@
 """Numbers and dates as people and spreadsheets write them."""
 
 import re
+import unicodedata
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from palate.errors import InputError
@@ -8,7 +9,6 @@ from palate.ingest.rules import quoted
 
 # What exports write in place of a missing number or time. An id is never read this way.
 ABSENT = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-")
-NUMERIC_DATE = r"^(\d{1,2})[-/. ]+(\d{1,2})[-/., ]+(\d{4}|\d\d)\b"
 
 _MONTHS = (
     "january", "february", "march", "april", "may", "june", "july", "august", "september",
@@ -20,7 +20,8 @@ _ZONE_HOURS = {
 }  # fmt: skip
 _CLOCK = re.compile(
     r"(?:t|:|\bat |(?<![\d:]))(\d{1,2})(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]\.?m))"
-    rf" ?(?:([ap])\.?m\.?)? ?({'|'.join(_ZONE_HOURS)})? ?(?:([-+])(\d\d?):?(\d\d)?)?(?![\d:])"
+    rf" ?(?:([ap])\.?m\.?)? ?({'|'.join(_ZONE_HOURS)})? ?"
+    r"(?:([-+])(\d\d?):?(\d\d)?(?: utc| gmt)?)?(?![\d:])"
 )
 _WEEKDAY_OR_SUFFIX = re.compile(
     r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bof\b|\(.*\)$"
@@ -34,7 +35,7 @@ def is_absent(text: str) -> bool:
 
 
 def read_number(text: str, field: str) -> float:
-    digits = " ".join(text.split()).replace("\N{MINUS SIGN}", "-")
+    digits = unicodedata.normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-")
     grouped = _GROUPED.fullmatch(digits)
     marks = re.sub(r"[-+\d]", "", digits)
     if grouped and marks == ",":
@@ -50,23 +51,23 @@ def read_number(text: str, field: str) -> float:
         raise InputError(f"{field} {quoted(text)} is not a number; write it like 4.5") from None
 
 
-def read_date(text: str, day_first: bool, zone: tzinfo) -> int | None:
+def read_date(text: str, order: str, zone: tzinfo) -> int | None:
     """The instant of a date in words or digits, with or without a time of day."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         try:
-            moment = _spelled_date(" ".join(text.lower().split()), day_first)
+            moment = _spelled_date(" ".join(text.lower().split()), order)
         except (ValueError, OverflowError):
             return None
     return (moment.replace(tzinfo=moment.tzinfo or zone) - _EPOCH) // timedelta(microseconds=1)
 
 
-def _spelled_date(text: str, day_first: bool) -> datetime:
+def _spelled_date(text: str, order: str) -> datetime:
     clock = _CLOCK.search(text)
     if not clock:
-        return _day(text, day_first)
-    day = _day(f"{text[: clock.start()]} {text[clock.end() :]}", day_first)
+        return _day(text, order)
+    day = _day(f"{text[: clock.start()]} {text[clock.end() :]}", order)
     hours, minutes, seconds, fraction, half, zone_name, sign, zone_hours, zone_minutes = (
         clock.groups("")
     )
@@ -85,21 +86,20 @@ def _spelled_date(text: str, day_first: bool) -> datetime:
     )
 
 
-def _day(text: str, day_first: bool) -> datetime:
+def _day(text: str, order: str) -> datetime:
     parts = re.findall(r"\d+|[a-z]+", _WEEKDAY_OR_SUFFIX.sub(" ", text))
+    numbers = [part for part in parts if part.isdigit()]
     if words := [part for part in parts if part.isalpha()]:
         (word,) = words
         (month,) = (n for n, name in enumerate(_MONTHS, 1) if name.startswith(word))
-        day, year = (part for part in parts if part.isdigit())
-        if len(day) == 4:
+        day, year = numbers
+        if len(day) == 4 or (order == "ymd" and len(year) < 4):
             day, year = year, day
     else:
-        first, second, year = parts
-        if len(first) == 4:
-            year, month, day = first, int(second), year
-        else:
-            day, month = (first, int(second)) if day_first else (second, int(first))
-    if len(year) not in (2, 4):
-        raise ValueError(year)
+        first, _, _ = numbers
+        named = dict(zip("ymd" if len(first) == 4 else order, numbers, strict=True))
+        year, month, day = named["y"], int(named["m"]), named["d"]
+    if len(year) not in (2, 4) or len(day) > 2:
+        raise ValueError(text)
     century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
     return datetime(century + int(year), month, int(day))

@@ -2,9 +2,10 @@
 
 import gzip
 import io
+import re
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -12,17 +13,20 @@ from typing import Any, TextIO
 
 import duckdb
 import msgspec
+import numpy as np
+from numpy.typing import DTypeLike
 
 from palate.errors import InputError
 from palate.ingest.columns import FileKind, match_fields, plain
 from palate.ingest.options import ImportOptions
 from palate.ingest.report import BadRows, ImportSummary
-from palate.ingest.text_files import split_rows
+from palate.ingest.text_files import Row, split_rows, wrong_encoding
 from palate.progress import progress_bar
 
 _MEMORY_LIMIT = "1GB"  # beyond this, DuckDB spills to the scratch folder
 _ROWS_PER_WRITE = 500
-_LISTS_OF_NUMBERS = ("FLOAT[", "DOUBLE[")
+_LIST_OF_FLOATS = re.compile(r"(FLOAT|DOUBLE)\[\d*\]")
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 @dataclass
@@ -35,6 +39,7 @@ class Workspace:
     now: int
     summary: ImportSummary
     listing: TextIO | None
+    good_rows: int = 0
     used_overrides: set[str] = field(default_factory=set)
 
     def row(self, query: str, *parameters: object) -> tuple[Any, ...]:
@@ -45,6 +50,17 @@ class Workspace:
             cursor.execute(query, parameters)
             while rows := cursor.fetchmany(2048):
                 yield rows
+
+    def translate(self, table: str, function: Callable[[str], object], dtype: DTypeLike) -> None:
+        """Make the table `translated`: each `text` of `table` beside the function's `result`."""
+        batches = self.batches(f"SELECT text FROM {table} ORDER BY rowid")
+        results = np.fromiter((function(text) for batch in batches for (text,) in batch), dtype)
+        self.sql.register("results", {"result": results})
+        self.sql.execute(
+            f"CREATE OR REPLACE TABLE translated AS SELECT text, result FROM {table} "
+            "POSITIONAL JOIN results"
+        )
+        self.sql.unregister("results")
 
 
 @dataclass
@@ -100,17 +116,20 @@ def load_source(work: Workspace, path: Path, kind: FileKind) -> Source:
             if magic == b"PK\x03\x04":
                 raise InputError(f"{path} is a workbook or a zip archive; save the table as CSV")
             if magic != b"PAR1":
-                text = io.TextIOWrapper(stream, work.options.encoding, newline="")
+                # Escaping lets the error name the row that holds a bad byte.
+                text = io.TextIOWrapper(stream, work.options.encoding, "surrogateescape", "")
                 return _load_text(work, text, copy, kind, bad_rows)
-            with copy.open("wb") as target:
-                shutil.copyfileobj(stream, target)
+            if stream is raw and path.is_file():
+                copy.symlink_to(path.resolve())
+            else:
+                with copy.open("wb") as target:
+                    shutil.copyfileobj(stream, target)
             return _load_parquet(work, copy, kind, bad_rows)
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {work.options.encoding} text ({error}); name its encoding, "
-            "as in --encoding cp1252 or --encoding utf-16"
-        ) from None
+    except UnicodeError:
+        raise InputError(f"{path}: {wrong_encoding(work.options)}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile, duckdb.Error) as error:
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise
         cause = str(error).splitlines()[0].replace(str(copy), str(path))
         raise InputError(f"{path} cannot be read ({cause}); export it again") from None
     finally:
@@ -121,10 +140,10 @@ def _load_text(
     work: Workspace, text: TextIO, copy: Path, kind: FileKind, bad_rows: BadRows
 ) -> Source:
     header, rows = split_rows(text, kind, work.options, bad_rows)
-    encode_lines = msgspec.json.Encoder().encode_lines
+    "".join(header).encode()  # raises if a name holds an escaped byte
     with copy.open("wb") as target, progress_bar(bad_rows.path.name, unit=" rows") as bar:
         while batch := list(islice(rows, _ROWS_PER_WRITE)):
-            target.write(encode_lines([{"n": line, "c": cells} for line, cells in batch]))
+            target.write(_json_lines(batch, work.options, bad_rows))
             bar.update(len(batch))
     fields = _match(work, header, kind, bad_rows.path)
     cells = ", ".join(f"coalesce(c[{place + 1}], '') AS c{place}" for place in range(len(header)))
@@ -137,6 +156,16 @@ def _load_text(
     return Source(header, fields, bad_rows, has_typed_vector=False)
 
 
+def _json_lines(rows: list[Row], options: ImportOptions, bad_rows: BadRows) -> bytes:
+    try:
+        return _encode_lines([{"n": line, "c": cells} for line, cells in rows])
+    except UnicodeEncodeError:
+        if len(rows) > 1:
+            return b"".join(_json_lines([row], options, bad_rows) for row in rows)
+        bad_rows.add(rows[0][0], wrong_encoding(options))
+        return b""
+
+
 def _load_parquet(work: Workspace, copy: Path, kind: FileKind, bad_rows: BadRows) -> Source:
     bad_rows.unit = "row"
     file = "read_parquet(?, hive_partitioning = false)"
@@ -146,8 +175,10 @@ def _load_parquet(work: Workspace, copy: Path, kind: FileKind, bad_rows: BadRows
     cells, has_typed_vector = [], False
     for place, (_, stored_type, *_) in enumerate(described):
         cell = f"#{place + 1}"
-        if [place] == fields.get("vector") and _is_list_of_numbers(stored_type):
-            cell, has_typed_vector = f"{cell}::DOUBLE[]", True
+        if [place] == fields.get("vector") and _LIST_OF_FLOATS.fullmatch(stored_type):
+            has_typed_vector = True
+        elif stored_type in ("FLOAT", "DOUBLE"):
+            cell = f"coalesce(nullif({cell}, 'nan')::VARCHAR, '')"
         elif stored_type == "BLOB":
             cell = f"coalesce(try(decode({cell})), hex({cell}), '')"
         elif stored_type.endswith("]") or stored_type.startswith(("STRUCT", "MAP")):
@@ -161,10 +192,6 @@ def _load_parquet(work: Workspace, copy: Path, kind: FileKind, bad_rows: BadRows
         [str(copy)],
     )
     return Source(header, fields, bad_rows, has_typed_vector)
-
-
-def _is_list_of_numbers(stored_type: str) -> bool:
-    return stored_type.startswith(_LISTS_OF_NUMBERS) and stored_type.count("[") == 1
 
 
 def _match(work: Workspace, header: list[str], kind: FileKind, path: Path) -> dict[str, list[int]]:

@@ -4,6 +4,7 @@ DuckDB's own CSV reader cannot say which line a row came from, so rows are split
 """
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -21,6 +22,19 @@ Row = tuple[int, list[Any]]
 _DELIMITERS = ",\t;|"
 _HEADER_SEARCH_LINES = 100
 _MAX_CELL_CHARACTERS = 4 << 20
+_MAX_JSON_KEYS = 2000
+# Fractions stay text, so that the id 7.0 is not the id 7.
+_decode_object = msgspec.json.Decoder(dict[str, Any], float_hook=str).decode
+# Python writes these bare words, which are not JSON.
+_NON_NUMBERS = {"NaN": "null", "Infinity": '"inf"', "-Infinity": '"-inf"'}
+_STRING_OR_NON_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"?|NaN|-?Infinity')
+
+
+def wrong_encoding(options: ImportOptions) -> str:
+    return (
+        f"this is not {options.encoding} text; name the file's encoding, "
+        "as in --encoding cp1252 or --encoding utf-16"
+    )
 
 
 def split_rows(
@@ -30,18 +44,17 @@ def split_rows(
     head = list(islice(text, _HEADER_SEARCH_LINES))
     head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
     opening = "".join(head).lstrip()
+    if not opening:
+        raise InputError(f"{bad_rows.path} is empty; export it again, or leave it out")
     if opening.startswith("{"):
         header: list[str] = []
-        return header, _json_rows(chain(head, text), header, bad_rows)
+        return header, _json_rows(chain(head, text), header, options, bad_rows)
     if opening.startswith("[") and opening[1:].lstrip().startswith("{"):
         raise InputError(
             f"{bad_rows.path} is one JSON array; write one object a line, as `jq -c '.[]'` does"
         )
     if "\0" in opening[:4]:
-        raise InputError(
-            f"{bad_rows.path} is not {options.encoding} text; name its encoding, "
-            "as in --encoding utf-16"
-        )
+        raise InputError(f"{bad_rows.path}: {wrong_encoding(options)}")
     csv.field_size_limit(_MAX_CELL_CHARACTERS)
     line, delimiter, header = _find_header(head, kind, options, bad_rows)
     lines = chain(head[line:], text)
@@ -67,8 +80,11 @@ def _find_header(
     splits.sort(key=lambda split: (split[0], -len(split[2])))
     headers = [split for split in splits if names_ids(split[2], kind, options.columns)]
     if headers:
-        # A title such as "Item" above the table names an id too, but fewer fields.
-        return max(headers, key=lambda split: len(candidates(split[2], kind, options.columns)))
+        # A title such as "Item" above the table names an id too, but has fewer columns.
+        return max(
+            headers,
+            key=lambda each: (len(candidates(each[2], kind, options.columns)), len(each[2])),
+        )
     closest = max(
         (cells for _, _, cells in splits if cells),
         key=lambda cells: (len(cells) > 1, len(candidates(cells, kind, options.columns))),
@@ -124,28 +140,45 @@ def _wrong_width(found: int, width: int, delimiter: str) -> str:
     return f"the header has {width} fields and this row has {found}; {remedy}"
 
 
-def _json_rows(lines: Iterator[str], header: list[str], bad_rows: BadRows) -> Iterator[Row]:
-    # Fractions stay text, so that the id 7.0 is not the id 7.
-    decode = msgspec.json.Decoder(dict[str, Any], float_hook=str).decode
+def _json_rows(
+    lines: Iterator[str], header: list[str], options: ImportOptions, bad_rows: BadRows
+) -> Iterator[Row]:
     places: dict[str, int] = {}
     for line, content in enumerate(lines, 1):
         if content.isspace():
             continue
+        if "NaN" in content or "Infinity" in content:
+            content = _STRING_OR_NON_NUMBER.sub(lambda m: _NON_NUMBERS.get(m[0], m[0]), content)
         try:
-            entry = decode(content)
+            entry = _decode_object(content)
+        except UnicodeError:
+            bad_rows.add(line, wrong_encoding(options))
+            continue
         except (msgspec.DecodeError, RecursionError) as error:
-            bad_rows.add(line, f"{error}; write one JSON object a line, with null for NaN")
+            bad_rows.add(line, f"{error}; write one whole JSON object a line")
             continue
         if list(entry) == header:
             yield line, list(entry.values())
             continue
         for name in entry:
             if name not in places:
-                known = [plain(other) for other in header]
-                places[name] = known.index(plain(name)) if plain(name) in known else len(header)
-                if places[name] == len(header):
-                    header.append(name)
+                if len(places) == _MAX_JSON_KEYS:
+                    raise InputError(
+                        f"{bad_rows.place(line)}: the file has over {_MAX_JSON_KEYS:,} different "
+                        "keys; use the same keys on every line"
+                    )
+                places[name] = _place_of_key(name, entry, header)
         cells = [None] * len(header)
         for name, value in entry.items():
             cells[places[name]] = value
         yield line, cells
+
+
+def _place_of_key(name: str, entry: dict[str, Any], header: list[str]) -> int:
+    """Lines may spell one key in several ways. A key that is really new joins the header."""
+    wanted = plain(name)
+    for place, known in enumerate(header):
+        if known not in entry and plain(known) == wanted:
+            return place
+    header.append(name)
+    return len(header) - 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from palate.errors import InputError
 from palate.ingest.rules import MAX_TIME, quoted
-from palate.ingest.spellings import ABSENT, NUMERIC_DATE, read_date
+from palate.ingest.spellings import ABSENT, read_date
 from palate.ingest.tables import Source, Workspace
 from palate.records import DAY, SECOND
 
@@ -16,13 +16,20 @@ UNREADABLE = MAX_TIME + 1
 _SMALL = 1e8
 _SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 to 2100
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)?)?)?"
+_NUMERIC_DATE = (
+    r"(?i)^\W*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*)?(?:\d+:[\d:]+(?: ?[ap]m)?\W+)?"
+    r"(\d\d?)[^\w:]+(\d\d?)[^\w:]+(\d+)"
+)
 _DECIMAL = "try_cast(text AS DECIMAL(28, 6))"
 _UNITS = {
     "s": f"{_DECIMAL} * {SECOND}",
     "ms": f"{_DECIMAL} * 1000",
     "us": _DECIMAL,
     "ns": "try_cast(text AS HUGEINT) // 1000",
-    "spreadsheet": f"round((number - {_SPREADSHEET_DAYS[0]}) * {DAY // SECOND}) * {SECOND}",
+    "spreadsheet": (
+        f"try(epoch_us(make_timestamp(round((number - {_SPREADSHEET_DAYS[0]}) * {DAY // SECOND})"
+        f"::BIGINT * {SECOND})::TIMESTAMPTZ))"
+    ),
 }
 _COMPACT_DATE = (
     "CASE WHEN number BETWEEN 19000101 AND 21001231 OR number BETWEEN 1.9e13 AND 2.2e13 THEN "
@@ -66,25 +73,26 @@ def _number_time(work: Workspace, source: Source, field: str) -> str:
     """SQL for the time that a number stands for. Its size tells its unit."""
     if work.options.time_unit:
         return f"coalesce({_UNITS[work.options.time_unit]}, {UNREADABLE})"
-    low, high, dates = work.row(
-        f"SELECT min(number), max(number), count(CASE WHEN number BETWEEN 1.9e7 AND 2.2e7 THEN "
-        f"{_COMPACT_DATE} END) = count(*) FROM times WHERE isfinite(number)"
+    # The majority decides, so that one bad row does not change how the others are read.
+    middle, small, dates, total = work.row(
+        f"""SELECT median(number) FILTER (abs(number) < {_SMALL}), count_if(abs(number) < {_SMALL}),
+                count(CASE WHEN abs(number) < {_SMALL} THEN {_COMPACT_DATE} END), count(*)
+            FROM times WHERE isfinite(number) AND number <> 0"""
     )
-    small = "NULL"
+    small_time = "NULL"
     column = f"{source.bad_rows.path}: column {quoted(source.title(field))}"
-    if high is not None and high < _SMALL and not dates:
-        if _SPREADSHEET_DAYS[0] <= low <= high < _SPREADSHEET_DAYS[1]:
+    if total and small - dates > total / 2:
+        if _SPREADSHEET_DAYS[0] <= middle < _SPREADSHEET_DAYS[1]:
             raise InputError(
-                f"{column} holds numbers such as {low:g}, which may be a spreadsheet's days or "
+                f"{column} holds numbers such as {middle:g}, which may be a spreadsheet's days or "
                 "plain seconds; pass --time-unit spreadsheet or --time-unit s"
             )
-        if field == "timestamp" and low >= 0:
+        if field == "timestamp":
             work.summary.note(f"{column} is too small for dates, and was read as seconds.")
             return f"coalesce({_UNITS['s']}, {UNREADABLE})"
-        if 1000 <= low <= high <= 9999:
-            small = "epoch_us(try_strptime(text, '%Y')::TIMESTAMPTZ)"
+        small_time = "if(number >= 1000, epoch_us(try_strptime(text, '%Y')::TIMESTAMPTZ), NULL)"
     return f"""coalesce({_COMPACT_DATE}, CASE
-        WHEN abs(number) < {_SMALL} THEN {small}
+        WHEN abs(number) < {_SMALL} THEN {small_time}
         WHEN abs(number) < 1e11 THEN try({_UNITS["s"]})
         WHEN abs(number) < 1e14 THEN {_UNITS["ms"]}
         WHEN abs(number) < 1e17 THEN {_UNITS["us"]}
@@ -99,37 +107,33 @@ def _read_spelled(work: Workspace, source: Source, field: str) -> None:
     )
     if not work.row("SELECT count(*) FROM spelled")[0]:
         return
-    day_first, zone = _is_day_first(work, source, field), ZoneInfo(work.options.time_zone)
-    times = (
-        read_date(spelling.strip(), day_first, zone)
-        for batch in work.batches("SELECT text FROM spelled ORDER BY rowid")
-        for (spelling,) in batch
-    )
-    read = np.fromiter((UNREADABLE if time is None else time for time in times), np.int64)
-    work.sql.register("spelled_times", {"time": read})
-    work.sql.execute(
-        f"UPDATE source SET {column} = time FROM (SELECT text, time FROM spelled "
-        f"POSITIONAL JOIN spelled_times) WHERE {text} = text"
-    )
-    work.sql.unregister("spelled_times")
+    order, zone = _date_order(work, source, field), ZoneInfo(work.options.time_zone)
+
+    def read(spelling: str) -> int:
+        time = read_date(spelling.strip(), order, zone)
+        return UNREADABLE if time is None else time
+
+    work.translate("spelled", read, np.int64)
+    work.sql.execute(f"UPDATE source SET {column} = result FROM translated WHERE {text} = text")
 
 
-def _is_day_first(work: Workspace, source: Source, field: str) -> bool:
+def _date_order(work: Workspace, source: Source, field: str) -> str:
+    """The one order that fits every date of the column that is written in digits."""
     if work.options.date_order:
-        return work.options.date_order == "dmy"
-    day_first, month_first, example, line = work.row(
-        """SELECT bool_or(a > 12), bool_or(b > 12), arg_min(text, line), min(line)
-           FROM (SELECT text, line, regexp_extract(bare, $1, ['a', 'b']) AS parts,
-                        try_cast(parts.a AS INTEGER) AS a, try_cast(parts.b AS INTEGER) AS b
-                 FROM (SELECT *, regexp_replace(text, $2, '') AS bare FROM spelled))
-           WHERE a <> b AND least(a, b) BETWEEN 1 AND 12 AND greatest(a, b) <= 31""",
-        NUMERIC_DATE,
-        r"(?i)^\W*((mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*)?(\d+:[\d:]+( ?[ap]m)?\W+)?",
+        return work.options.date_order
+    day_first, month_first, may_be_year_first, example, line = work.row(
+        """SELECT bool_or(a > 12), bool_or(b > 12), bool_and(b <= 12 AND c BETWEEN 1 AND 31),
+                arg_min(text, line), min(line)
+            FROM (SELECT text, line, try_cast(parts.a AS INTEGER) AS a,
+                    try_cast(parts.b AS INTEGER) AS b, try_cast(parts.c AS INTEGER) AS c
+                FROM (SELECT *, regexp_extract(text, ?, ['a', 'b', 'c']) AS parts FROM spelled))
+            WHERE (a <> b OR c <= 31) AND least(a, b) BETWEEN 1 AND 12 AND greatest(a, b) <= 31""",
+        _NUMERIC_DATE,
     )
-    if example is not None and day_first == month_first:
+    if example is not None and (day_first == month_first or may_be_year_first):
         raise InputError(
             f"{source.bad_rows.place(line)}: column {quoted(source.title(field))} does not settle "
-            f"whether the day or the month comes first, as in {quoted(example)}; "
-            "pass --date-order dmy or --date-order mdy"
+            f"the order of day and month, as in {quoted(example)}; pass --date-order dmy or "
+            f"--date-order mdy{' or --date-order ymd' if may_be_year_first else ''}"
         )
-    return bool(day_first)
+    return "dmy" if day_first else "mdy"
