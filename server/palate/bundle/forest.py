@@ -1,0 +1,61 @@
+"""Loads the ranker's trees, as `training.forest_compiler` wrote them."""
+
+from pathlib import Path
+from typing import Protocol
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate._ext.forest import BinnedForest, LibraryForest, default_form, supported_forms
+from palate.errors import PalateError
+
+__all__ = [
+    "BINS_FILE",
+    "LIBRARY_FILE",
+    "TREELITE_FILE",
+    "Scorer",
+    "default_form",
+    "load_forest",
+    "supported_forms",
+]
+
+BINS_FILE = "forest.npz"
+LIBRARY_FILE = "forest.so"
+TREELITE_FILE = "forest.treelite"
+
+
+class Scorer(Protocol):
+    """Threads can share one: scoring releases the GIL."""
+
+    @property
+    def feature_count(self) -> int: ...
+
+    def score(self, features: NDArray[np.float32], count: int, out: NDArray[np.float32]) -> None:
+        """Writes raw margins, base score included, to `out[:count]`.
+
+        `features` is C-contiguous, of shape (feature_count, stride), with NaN for a missing value.
+        The stride is a multiple of 64, at least `count` and at most `len(out)`. Columns past
+        `count` may hold anything.
+        """
+
+
+def load_forest(folder: Path, form: str | None = None) -> Scorer:
+    """`form` is one of `supported_forms()`. A TL2cgen library has no forms, and ignores it."""
+    try:
+        if (folder / LIBRARY_FILE).exists():
+            return LibraryForest(folder / LIBRARY_FILE)
+        with (folder / BINS_FILE).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            return BinnedForest(
+                arrays["feature_count"].item(),
+                arrays["base_score"].item(),
+                arrays["features"],
+                arrays["thresholds"],
+                arrays["missing_right"],
+                arrays["leaves"],
+                form,
+            )
+    except (BadZipFile, EOFError, KeyError, OSError, OverflowError, TypeError, ValueError) as error:
+        raise PalateError(
+            f"Cannot load the ranker in {folder}: {error}. Run `palate train` to make a new one."
+        ) from error
