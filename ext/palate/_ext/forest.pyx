@@ -1,3 +1,4 @@
+# cython: auto_pickle=False
 """Scores rows with a tree ensemble, without a branch per node.
 
 Each value becomes its rank among its feature's thresholds. The ranks of a block of rows are then

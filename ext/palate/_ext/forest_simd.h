@@ -25,8 +25,11 @@ typedef struct {
 #define EXPAND_AND_PASTE(name, width) PASTE(name, width)
 #define SIZED(name) EXPAND_AND_PASTE(name, WIDTH)
 #define INLINE static inline __attribute__((always_inline)) TARGET
+#if defined(__clang__)
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 128")
-#define LANES (WIDTH / 4)
+#endif
 #define Bytes SIZED(Bytes)
 #define Shorts SIZED(Shorts)
 #define Words SIZED(Words)
@@ -88,36 +91,54 @@ INLINE Bytes SIZED(look_up_bytes)(const uint8_t *table, Bytes index) {
 #endif
 }
 
-/* table[index] for each lane, from a table of 2^level entries. `turns` has the index's bits as
- * whole lanes, highest first. Permutes and blends beat a gather. */
-INLINE Floats SIZED(look_up_floats)(const float *table, int level, Words index, const Words *turns) {
+#if WIDTH > 16
+/* `set` in the lanes whose index has this bit, and `clear` in the others. */
+INLINE Floats SIZED(blend)(Words index, int bit, Floats set, Floats clear) {
+#if WIDTH == 64
+    __mmask16 lanes = _mm512_test_epi32_mask((__m512i)index, _mm512_set1_epi32(1 << bit));
+    return _mm512_mask_blend_ps(lanes, clear, set);
+#else
+    return _mm256_blendv_ps(clear, set, (__m256)(index << (31 - bit)));
+#endif
+}
+#endif
+
+/* table[index] for each lane, from a table of 2^level entries. */
+INLINE Floats SIZED(look_up_floats)(const float *table, int level, Words index) {
+    if (level == 0) return table[0] - (Floats){0};
 #if WIDTH == 16
-    (void)level, (void)turns;
     return (Floats){table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
 #else
-    const int direct = WIDTH == 64 ? 5 : 3; /* index bits that one permute resolves */
+    /* One permute resolves the index's low bits and blends the rest. Gathers are no faster. */
+    const int direct = WIDTH == 64 ? 5 : 3;
     const int blended = level > direct ? level - direct : 0;
-    Words pending[5];
+    Floats pending[5];
     UNROLLED for (int part = 0; part < 1 << blended; part++) {
         const Floats *entries = (const Floats *)(table + (part << direct));
 #if WIDTH == 64
-        Words found = (Words)(level < direct
-            ? _mm512_permutexvar_ps((__m512i)index, entries[0])
-            : _mm512_permutex2var_ps(entries[0], (__m512i)index, entries[1]));
+        Floats found = level < direct
+                           ? _mm512_permutexvar_ps((__m512i)index, entries[0])
+                           : _mm512_permutex2var_ps(entries[0], (__m512i)index, entries[1]);
 #else
-        Words found = (Words)_mm256_permutevar8x32_ps(entries[0], (__m256i)index);
+        Floats found = _mm256_permutevar8x32_ps(entries[0], (__m256i)index);
 #endif
         const int merges = __builtin_ctz(~part);
         UNROLLED for (int bit = 0; bit < merges; bit++)
-#if WIDTH == 64
-            found = CHOOSE(turns[blended - 1 - bit], found, pending[bit]);
-#else
-            found = (Words)_mm256_blendv_ps((__m256)pending[bit], (__m256)found,
-                                            (__m256)turns[blended - 1 - bit]);
-#endif
+            found = SIZED(blend)(index, direct + bit, found, pending[bit]);
         pending[merges] = found;
     }
-    return (Floats)pending[blended];
+    return pending[blended];
+#endif
+}
+
+/* Appends a bit to each rank: whether the value is at least the threshold. */
+INLINE Words SIZED(descend)(Words ranks, Floats values, Floats thresholds) {
+#if WIDTH == 64
+    __m512i left = (__m512i)(ranks + ranks);
+    __mmask16 right = _mm512_cmp_ps_mask(values, thresholds, _CMP_GE_OQ);
+    return (Words)_mm512_mask_add_epi32(left, right, left, _mm512_set1_epi32(1));
+#else
+    return ranks + ranks - (Words)(values >= thresholds);
 #endif
 }
 
@@ -145,33 +166,40 @@ INLINE void SIZED(compare_with_all)(const Words bits[4], Words at_least[16]) {
         }
 }
 
-/* Ranks 4 * LANES values among the thresholds, a byte each; NaN ranks 0. The search tree has
- * level n at offset 2^n. Four searches run side by side to hide their latency. */
-INLINE Words SIZED(rank_values)(const Floats values[4], const float *search_tree, int levels) {
-    Words ranks[4] = {{0}}, turns[4][8];
+/* Counts the thresholds that each value reaches; NaN reaches none. A part is four vectors. The
+ * search tree has level n at offset 2^n. All values take a level before any takes the next, so
+ * that no step waits for the one before. */
+INLINE void SIZED(rank_values)(const Floats *values, size_t parts, const float *search_tree,
+                               int levels, Words *ranks) {
     UNROLLED for (int level = 0; level < 8; level++) {
-        if (level == levels) break;
-        UNROLLED for (int i = 0; i < 4; i++) {
-            Floats threshold =
-                SIZED(look_up_floats)(search_tree + (1 << level), level, ranks[i], turns[i]);
-            turns[i][level] = (Words)(values[i] >= threshold);
-            ranks[i] += ranks[i] - turns[i][level];
-        }
+        if (level > 0 && level >= levels) continue;
+        const float *table = search_tree + (1 << level);
+        for (size_t part = 0; part < parts; part++)
+            UNROLLED for (int quarter = 0; quarter < 4; quarter++) {
+                const size_t i = 4 * part + quarter;
+                Words rank = level ? ranks[i] : (Words){0};
+                Floats thresholds = SIZED(look_up_floats)(table, level, rank);
+                ranks[i] = SIZED(descend)(rank, values[i], thresholds);
+            }
     }
-    return ranks[0] | ranks[1] << 8 | ranks[2] << 16 | ranks[3] << 24;
 }
 
 /* Writes one feature's masks for up to a block of rows. Reads `rows` rounded up to WIDTH. */
-static TARGET void SIZED(make_masks)(const float *values, size_t rows, const float *search_tree,
+static TARGET void SIZED(make_masks)(const float *column, size_t rows, const float *search_tree,
                                      int levels, void *out) {
-    Words *masks = out, ranks[8], missing = {0}, at_least[16];
-    for (size_t part = 0; part < 8; part++) {
+    const Floats *values = (const Floats *)column;
+    const size_t parts = (rows + WIDTH - 1) / WIDTH;
+    Words *masks = out, wide_ranks[32], ranks[8], missing = {0}, at_least[16];
+    SIZED(rank_values)(values, parts, search_tree, levels, wide_ranks);
+    /* Packing by shifts interleaves a part's rows. Unpacking the sums puts them back. */
+    UNROLLED for (size_t part = 0; part < 8; part++) {
         ranks[part] = (Words){0};
-        if (part * WIDTH >= rows) continue;
-        const Floats *vectors = (const Floats *)(values + part * WIDTH);
-        ranks[part] = SIZED(rank_values)(vectors, search_tree, levels);
-        UNROLLED for (int i = 0; i < 4; i++)
-            missing |= (Words)(vectors[i] != vectors[i]) & (1u << (8 * i + part));
+        if (part >= parts) continue;
+        UNROLLED for (int quarter = 0; quarter < 4; quarter++) {
+            const size_t i = 4 * part + quarter;
+            ranks[part] |= wide_ranks[i] << 8 * quarter;
+            missing |= (Words)(values[i] != values[i]) & (1u << (8 * quarter + part));
+        }
     }
     SIZED(transpose_bits)(ranks);
     SIZED(compare_with_all)(ranks, at_least);
@@ -185,13 +213,15 @@ static TARGET void SIZED(make_masks)(const float *values, size_t rows, const flo
 }
 
 /* Writes each row's leaf number as a byte. A node is two mask numbers, its low and its high. */
-INLINE void SIZED(find_leaves)(const Words *masks, const uint16_t *nodes, int depth, Words leaf[8]) {
+INLINE void SIZED(find_leaves)(const Words *masks, const uint16_t *nodes, int depth,
+                               Words leaf[8]) {
     UNROLLED for (int bit = depth; bit < 8; bit++) leaf[bit] = (Words){0};
     UNROLLED for (int level = 0; level < depth; level++) {
         /* The turns taken so far choose among this level's nodes, pair by pair. */
         Words pending[8];
         UNROLLED for (int node = 0; node < 1 << level; node++, nodes += 2) {
             const Words *high = masks + nodes[1];
+            /* Right if the high half is greater, or is equal and the low half is not less. */
             Words right = high[1] | (high[0] & masks[nodes[0]]);
             const int merges = __builtin_ctz(~node);
             UNROLLED for (int bit = 0; bit < merges; bit++)
@@ -204,7 +234,7 @@ INLINE void SIZED(find_leaves)(const Words *masks, const uint16_t *nodes, int de
 }
 
 /* One byte of each row's leaf value. Each run of 16 is stored XOR the run before it, and its index
- * is negative for the leaves of earlier runs, so the runs up to a leaf's own add up to its value. */
+ * is negative for the leaves of earlier runs, so the runs up to a leaf's own give its value. */
 INLINE Bytes SIZED(look_up_leaves)(const uint8_t *table, int depth, Words leaf) {
     Bytes index = depth == 8 ? (Bytes)leaf & 127 : (Bytes)leaf, halves[2] = {{0}};
     UNROLLED for (int first = 0; first < 1 << depth; first += 16)

@@ -1,5 +1,6 @@
 """Loads the ranker's trees, as `training.forest_compiler` wrote them."""
 
+import hashlib
 from pathlib import Path
 from typing import Protocol
 from zipfile import BadZipFile
@@ -12,16 +13,17 @@ from palate.errors import PalateError
 
 __all__ = [
     "BINS_FILE",
-    "LIBRARY_FILE",
+    "LIBRARY_FILES",
     "TREELITE_FILE",
     "Scorer",
     "default_form",
+    "library_name",
     "load_forest",
     "supported_forms",
 ]
 
 BINS_FILE = "forest.npz"
-LIBRARY_FILE = "forest.so"
+LIBRARY_FILES = "forest-*.so"
 TREELITE_FILE = "forest.treelite"
 
 
@@ -40,11 +42,18 @@ class Scorer(Protocol):
         """
 
 
+def library_name(library: Path) -> str:
+    """Named by content: the dynamic loader would answer a path that it knows with the old code."""
+    return LIBRARY_FILES.replace("*", hashlib.sha256(library.read_bytes()).hexdigest()[:16])
+
+
 def load_forest(folder: Path, form: str | None = None) -> Scorer:
     """`form` is one of `supported_forms()`. A TL2cgen library has no forms, and ignores it."""
     try:
-        if (folder / LIBRARY_FILE).exists():
-            return LibraryForest(folder / LIBRARY_FILE)
+        if library := next(folder.glob(LIBRARY_FILES), None):
+            if library.name != library_name(library):
+                raise ValueError(f"{library.name} does not match its checksum")
+            return LibraryForest(library)
         with (folder / BINS_FILE).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             return BinnedForest(
                 arrays["feature_count"].item(),

@@ -1,10 +1,10 @@
 """Takes an XGBoost model through Treelite to the files that `bundle.forest` loads."""
 
 import contextlib
-import io
 import os
 import shutil
-import warnings
+import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -15,8 +15,11 @@ import xgboost
 from numpy.typing import NDArray
 
 from palate._ext.forest import DEPTH_LIMIT, THRESHOLD_LIMIT, USED_FEATURE_LIMIT
-from palate.bundle.forest import BINS_FILE, LIBRARY_FILE, TREELITE_FILE
+from palate.bundle.forest import BINS_FILE, LIBRARY_FILES, TREELITE_FILE, library_name
 from palate.errors import PalateError
+
+# Compiled in parallel. Fixed, because the split sets the order in which leaves are added.
+_SOURCE_FILES = 8
 
 
 def compile_forest(
@@ -30,16 +33,16 @@ def compile_forest(
             f"The ranker gives {len(base_scores)} scores a row. Train it to give one."
         )
     folder.mkdir(parents=True, exist_ok=True)
-    for stale in (BINS_FILE, LIBRARY_FILE):
-        (folder / stale).unlink(missing_ok=True)
+    for stale in [folder / BINS_FILE, *folder.glob(LIBRARY_FILES)]:
+        stale.unlink(missing_ok=True)
     (folder / TREELITE_FILE).write_bytes(model.serialize_bytes())
 
     if scorer == "tl2cgen":
-        _write_library(model, folder / LIBRARY_FILE, remedy='set the scorer to "auto"')
+        _write_library(model, folder, remedy='set the scorer to "auto"')
         return "tl2cgen"
     trees = [_Tree.read(model, number) for number in range(model.num_tree)]
     if remedy := _change_needed_to_fit(trees):
-        _write_library(model, folder / LIBRARY_FILE, remedy)
+        _write_library(model, folder, remedy)
         return "tl2cgen"
     _write_full_trees(trees, model.num_feature, base_scores[0], folder / BINS_FILE)
     return "bins"
@@ -128,7 +131,7 @@ def _write_full_trees(
     )
 
 
-def _write_library(model: treelite.Model, path: Path, remedy: str) -> None:
+def _write_library(model: treelite.Model, folder: Path, remedy: str) -> None:
     try:
         import tl2cgen
     except ImportError as error:
@@ -139,16 +142,30 @@ def _write_library(model: treelite.Model, path: Path, remedy: str) -> None:
     compiler = next(filter(shutil.which, ["gcc", "clang", "cc"]), None)
     if compiler is None:
         raise PalateError(
-            f"This ranker needs TL2cgen, which needs a C compiler. Install gcc or clang, or {remedy}."
+            "This ranker needs TL2cgen, which needs a C compiler. "
+            f"Install gcc or clang, or {remedy}."
         )
-    # TL2cgen prints its progress, and warns that it was built with an older Treelite.
-    with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-        warnings.filterwarnings("ignore", message="(?s).*newer Treelite version")
+    with tempfile.TemporaryDirectory() as sources:
         try:
-            tl2cgen.export_lib(
-                model, compiler, path, params={"quantize": 1, "parallel_comp": os.cpu_count() or 1}
-            )
+            with _silenced():
+                # Not quantised: that prints thresholds with too few digits, and misroutes rows.
+                tl2cgen.generate_c_code(model, sources, {"parallel_comp": _SOURCE_FILES})
+            library = Path(tl2cgen.create_shared(compiler, sources, long_build_time_warning=False))
         except tl2cgen.TL2cgenError as error:
             raise PalateError(
                 f"TL2cgen could not compile the ranker. Repair {compiler}, or {remedy}.\n{error}"
             ) from error
+        shutil.move(library, folder / library_name(library))
+
+
+@contextlib.contextmanager
+def _silenced() -> Iterator[None]:
+    """TL2cgen prints its progress, and its C++ warns on descriptor 2 about a newer Treelite."""
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as null, contextlib.redirect_stdout(null):
+            os.dup2(null.fileno(), 2)
+            yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
