@@ -3,7 +3,6 @@
 import hashlib
 from pathlib import Path
 from typing import Protocol
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,7 +63,9 @@ def load_forest(folder: Path, form: str | None = None) -> Scorer:
                 arrays["leaves"],
                 form,
             )
-    except (BadZipFile, EOFError, KeyError, OSError, OverflowError, TypeError, ValueError) as error:
+    except PalateError:
+        raise
+    except Exception as error:  # zipfile and NumPy report damage with many unrelated types
         raise PalateError(
             f"Cannot load the ranker in {folder}: {error}. Run `palate train` to make a new one."
         ) from error
