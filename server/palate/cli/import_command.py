@@ -1,6 +1,8 @@
 """palate import"""
 
+import io
 import shlex
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
@@ -66,6 +68,8 @@ def run(arguments: Namespace) -> None:
         time_zone=arguments.time_zone,
         rating_scale=arguments.rating_scale,
     )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the summary quotes users' text
     _show(summary)
     print(f"Next: palate train --data {shlex.quote(str(arguments.data))}")
 

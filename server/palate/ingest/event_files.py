@@ -43,7 +43,7 @@ def event_records(
     with progress_bar("checking events", total, " events") as bar:
         for start in range(0, total, _RECORD_EVENTS):
             columns = work.sql.execute(
-                "SELECT * FROM sorted WHERE rowid >= ? AND rowid < ? ORDER BY rowid",
+                "SELECT * FROM sorted WHERE rowid >= ? AND rowid < ?",
                 [start, start + _RECORD_EVENTS],
             ).fetchnumpy()
             record = _record(columns, names, scale)
@@ -100,21 +100,24 @@ def _rating_scale(work: Workspace) -> float:
 
 def _sort(work: Workspace, names: list[str]) -> int:
     sql = work.sql
-    sql.execute("CREATE TABLE user_ids AS SELECT DISTINCT user_id AS text FROM events")
-    work.translate("user_ids", key_of, np.int64)
+    sql.execute(
+        "CREATE TABLE ids AS SELECT user_id AS text FROM events UNION SELECT item_id FROM events"
+    )
+    work.translate("ids", _key, np.int64)
     # Equal rows of one file are separate events; `occurrence` numbers them.
     sql.execute(
         f"""CREATE TABLE sorted AS
-            SELECT user_key, user_id, item_id, time, is_timed, event_id, query,
+            SELECT user_key, item_key, user_id, item_id, time, is_timed, event_id, query,
                 coalesce(value, 'nan') AS value, coalesce(rating, 'nan') AS rating,
                 action IS NULL AND item_id <> '' AS is_open,
                 coalesce(action, if(item_id = '', {names.index(SEARCH)},
                     {names.index(_DEFAULT_ACTION)})) AS stated,
                 row_number() OVER (
-                    PARTITION BY user_key, item_id, if(is_timed, time, NULL), file, stated,
+                    PARTITION BY user_key, item_key, if(is_timed, time, NULL), file, stated,
                         events.value, events.rating, query, event_id
                     ORDER BY line) AS occurrence
             FROM events JOIN translated AS users(user_id, user_key) USING (user_id)
+                JOIN translated AS items(item_id, item_key) USING (item_id)
             ORDER BY user_key, time, file, line"""
     )
     sql.execute("DROP TABLE events")
@@ -123,23 +126,22 @@ def _sort(work: Workspace, names: list[str]) -> int:
 
 def _record(columns: dict[str, NDArray[Any]], names: list[str], scale: float) -> Events:
     table = np.empty(len(columns["time"]), EVENT)
-    table["user"] = columns["user_key"]
+    table["user"], table["item"] = columns["user_key"], columns["item_key"]
     for name in ("time", "value", "rating"):
         table[name] = columns[name]
-    table["item"], item_ids = _keys(columns["item_id"])
     codes = np.array([code_of(name) for name in names], np.uint32)
     table["action"] = codes[columns["stated"]]
 
     # Keyed before ratings become actions, so that another scale does not make new events.
-    own_keys = _keys(columns["event_id"])[0]
-    query_keys, queries = _keys(columns["query"])
+    own_keys = _keys(columns["event_id"].tolist())
+    queries = columns["query"].tolist()
     content = content_keys(
         [
             table["item"],
             np.where(columns["is_timed"], table["time"], 0),
             table["action"],
             *(np.nan_to_num(table[n], nan=np.inf).view(np.uint32) for n in ("value", "rating")),
-            query_keys,
+            _keys(queries),
             columns["occurrence"],
         ]
     )
@@ -151,20 +153,26 @@ def _record(columns: dict[str, NDArray[Any]], names: list[str], scale: float) ->
     present = np.isin(codes, table["action"])
     return Events(
         table.tobytes(),
-        list(dict.fromkeys(columns["user_id"].tolist())),
-        item_ids,
+        _distinct(columns["user_id"], table["user"]),
+        _distinct(columns["item_id"], table["item"]),
         [name for name, is_present in zip(names, present, strict=True) if is_present],
-        columns["query"].tolist() if queries else [],
+        queries if any(queries) else [],
     )
 
 
-def _keys(column: NDArray[Any]) -> tuple[Keys, list[str]]:
-    """Each text's key, 0 for an empty one, and the distinct texts."""
-    texts = column.tolist()
-    keys = {text: key_of(text) for text in dict.fromkeys(texts) if text}
-    distinct = list(keys)
-    keys[""] = NO_ITEM
-    return np.fromiter(map(keys.__getitem__, texts), np.int64, len(texts)), distinct
+def _key(text: str) -> int:
+    return key_of(text) if text else 0
+
+
+def _keys(texts: list[str]) -> Keys:
+    if not any(texts):
+        return np.zeros(len(texts), np.int64)
+    return np.fromiter(map(_key, texts), np.int64)
+
+
+def _distinct(ids: NDArray[Any], keys: Keys) -> list[str]:
+    distinct, firsts = np.unique(keys, return_index=True)
+    return ids[np.sort(firsts[distinct != NO_ITEM])].tolist()
 
 
 def _summarise(work: Workspace, events: Events) -> None:

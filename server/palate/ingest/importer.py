@@ -132,8 +132,8 @@ def _workspace(
         raise UnavailableError(f"{error}; check the free space in {data}") from None
     except RuntimeError as error:
         # This is how DuckDB passes on a Ctrl-C.
-        if isinstance(error.__cause__, KeyboardInterrupt):
-            raise error.__cause__ from None
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
         raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
