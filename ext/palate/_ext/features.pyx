@@ -1,0 +1,377 @@
+"""The feature gather: one row for each feature, one column for each candidate. NaN is missing."""
+
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int8_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from palate._ext.layout cimport (
+    DIMENSIONS, NUMBERS, TAGS, TIME_SCALES, TRAITS, Item, Link, Totals, Vector,
+)
+from palate._ext.tables cimport Tables, check_rows, links_of
+from palate._ext.vectors cimport add_scaled, dots, set_direction
+from palate._ext.viewer cimport ANCHORS, RECENT, SHORT_TERM, Viewer, link_limit, recency
+
+import numpy as np
+
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll"(uint64_t bits)
+
+# In the order that gather writes them.
+FEATURES = (
+    *(f"covisit_{kind}_{window}" for kind in ("near", "wide", "back")
+      for window in ("1", "1_relative", "2nd", "5", "5_relative", "30", "30_relative")),
+    "covisit_hits",
+    *(f"{space}_{window}" for space in ("als", "content")
+      for window in ("1", "1_relative", "2nd", "5", "5_relative", "30", "30_relative",
+                     "long", "long_relative", "disliked")),
+    "content_medoid",
+    "category_1", "category_30",
+    *(f"tag{tag}_{window}" for tag in range(TAGS) for window in ("1", "30")),
+    *(f"number{number}{form}" for number in range(NUMBERS) for form in ("", "_from_1", "_from_30")),
+    "trend_hours", "trend_day", "trend_week", "trend_months", "rising",
+    "popularity", "popularity_over_usual", "click_rate", "dislike_rate", "age", "born_after_1",
+    "audience_age_gap", "audience_gender_match",
+    "history_length", "last_weight", "seconds_1_to_2nd", "seconds_1_to_5th",
+    "user_age", "user_gender", *(f"user_trait{trait}" for trait in range(TRAITS - 2)),
+)
+
+cdef enum:
+    BANDS = 4  # the latest item, the second, the third to fifth, and the rest of the recent ones
+    TAG_BUCKETS = 1024
+
+cdef double DAY = 86400e6
+
+
+cdef class Gatherer:
+    cdef readonly object features
+    cdef float[:, ::1] _features
+    cdef float[:, ::1] band_sums
+    cdef float[:, ::1] spare
+    cdef Viewer viewer
+    cdef Tables tables
+    cdef const Item *items
+    cdef const int32_t *rows
+    cdef Py_ssize_t capacity, count, recent, written
+
+    def __init__(self, Viewer viewer not None, Py_ssize_t capacity):
+        if not 0 < capacity < 0xFFFF:
+            raise ValueError("the capacity does not fit a mark")
+        self.viewer, self.tables, self.items = viewer, viewer.tables, viewer.tables.items
+        self.capacity = capacity
+        # An odd number of blocks, or every feature would land on the same few cache sets.
+        stride = ((capacity + 63) // 64 | 1) * 64
+        self._features = self.features = np.zeros((len(FEATURES), stride), np.float32)
+        self.band_sums = np.zeros((capacity + 1, 4 * BANDS), np.float32)
+        self.spare = np.zeros((2, stride), np.float32)
+
+    def gather(self, const int32_t[::1] rows, Py_ssize_t count, int64_t now):
+        """Describe the first count rows, which must be distinct, for the viewer's user."""
+        check_rows(self.tables, rows, count)
+        if count > self.capacity:
+            raise ValueError("too many candidates")
+        if not count:
+            return
+        self.rows, self.count, self.written = &rows[0], count, 0
+        self.recent = min(self.viewer.liked_count, RECENT)
+        with nogil:
+            self._covisits()
+            self._affinities(False, &self.viewer.tastes.factors)
+            self._affinities(True, &self.viewer.tastes.content)
+            self._medoids()
+            self._categories()
+            self._tags()
+            self._numbers()
+            self._standing(now)
+            self._user()
+
+    cdef inline float *_next(self) noexcept nogil:
+        self.written += 1
+        return &self._features[self.written - 1, 0]
+
+    cdef inline const Item *_liked(self, Py_ssize_t place) noexcept nogil:
+        return self.items + self.viewer.liked[place]
+
+    cdef void _covisits(self) noexcept nogil:
+        cdef uint16_t *marks = &self.viewer.marks[0]
+        cdef const float *strengths = self.tables.strengths
+        cdef float *sums = &self.band_sums[0, 0]
+        cdef const Link *links = NULL
+        cdef Py_ssize_t place, i, kind, band, found, count = self.count
+        cdef int32_t hits[256]
+        cdef float *cell
+        cdef float *out[7]
+        cdef float weight
+        memset(sums, 0, (count + 1) * 4 * BANDS * sizeof(float))
+        for i in range(count):
+            marks[self.rows[i]] = i + 1
+        for place in range(self.recent):
+            band = place if place < 2 else 2 if place < SHORT_TERM else 3
+            weight, found = recency(place), 0
+            for i in range(links_of(self.tables, self.viewer.liked[place], link_limit(place),
+                                    &links)):
+                hits[found] = i
+                found += marks[links[i].row] != 0
+            for i in range(found):
+                link = links[hits[i]]
+                cell = sums + 4 * (BANDS * marks[link.row] + band)
+                cell[0] += weight * strengths[link.near]
+                cell[1] += weight * strengths[link.wide]
+                cell[2] += weight * strengths[link.back]
+                cell[3] += weight
+        for i in range(count):
+            marks[self.rows[i]] = 0
+        for kind in range(3):
+            for i in range(7):
+                out[i] = self._next()
+            for i in range(count):
+                cell = sums + 4 * BANDS * (i + 1) + kind
+                out[0][i] = cell[0]
+                out[2][i] = cell[4]
+                out[3][i] = cell[0] + cell[4] + cell[8]
+                out[5][i] = cell[0] + cell[4] + cell[8] + cell[12]
+            _over_best(out[0], out[1], count)
+            _over_best(out[3], out[4], count)
+            _over_best(out[5], out[6], count)
+        out[0] = self._next()
+        for i in range(count):
+            cell = sums + 4 * BANDS * (i + 1) + 3
+            out[0][i] = cell[0] + cell[4] + cell[8] + cell[12]
+
+    cdef void _affinities(self, bint content, const Vector *long_term) noexcept nogil:
+        """Cosines with parts of the history, in the content space or the ALS one."""
+        cdef float *scales = &self.spare[0, 0]
+        cdef float *out
+        cdef const Item *item
+        cdef Py_ssize_t i
+        cdef float scale
+        for i in range(self.count):
+            item = self.items + self.rows[i]
+            scale = item.content_scale if content else item.factor_scale
+            scales[i] = scale if scale else NAN
+        cdef const int32_t *liked = self.viewer.liked
+        self._below_best(self._toward(content, liked, min(self.recent, 1)))
+        self._toward(content, liked + 1, min(self.recent - 1, 1))
+        self._below_best(self._toward(content, liked, min(self.recent, SHORT_TERM)))
+        self._below_best(self._toward(content, liked, self.recent))
+        out = self._cosines(content, long_term.values, long_term.scale, self._next())
+        if not content:  # ALS predicts by the dot product
+            for i in range(self.count):
+                out[i] *= self.items[self.rows[i]].factor_norm
+        self._below_best(out)
+        self._toward(content, self.viewer.disliked, self.viewer.disliked_count)
+
+    cdef float *_toward(self, bint content, const int32_t *rows, Py_ssize_t count) noexcept nogil:
+        cdef float total[DIMENSIONS]
+        cdef Vector mean
+        cdef const Item *item
+        cdef Py_ssize_t place
+        memset(total, 0, sizeof(total))
+        for place in range(count):
+            item = self.items + rows[place]
+            if content:
+                add_scaled(total, item.content, item.content_scale * recency(place))
+            else:
+                add_scaled(total, item.factors, item.factor_scale * recency(place))
+        set_direction(&mean, total)
+        return self._cosines(content, mean.values, mean.scale, self._next())
+
+    cdef float *_cosines(self, bint content, const int8_t *query, float scale,
+                         float *out) noexcept nogil:
+        cdef const float *scales = &self.spare[0, 0]
+        cdef const int8_t *base = self.tables.items.factors
+        cdef Py_ssize_t i, count = self.count
+        if content:
+            base = self.tables.items.content
+        if not scale:
+            return _fill(out, count, NAN)
+        dots(base, sizeof(Item), self.rows, count, query, out)
+        for i in range(count):
+            out[i] *= scales[i] * scale
+        return out
+
+    cdef void _below_best(self, const float *values) noexcept nogil:
+        cdef float *out = self._next()
+        cdef Py_ssize_t i, count = self.count
+        cdef float best = _largest(values, count)
+        for i in range(count):
+            out[i] = values[i] - best
+
+    cdef void _medoids(self) noexcept nogil:
+        cdef float *out = _fill(self._next(), self.count, NAN)
+        cdef float *cosines = &self.spare[1, 0]
+        cdef const Item *medoid
+        cdef Py_ssize_t taste, i, count = self.count
+        for taste in range(SHORT_TERM, ANCHORS):
+            if self.viewer.anchors[taste] >= 0:
+                medoid = self.items + self.viewer.anchors[taste]
+                self._cosines(True, medoid.content, medoid.content_scale, cosines)
+                for i in range(count):
+                    out[i] = out[i] if out[i] > cosines[i] else cosines[i]
+
+    cdef void _categories(self) noexcept nogil:
+        """The overlap with the latest item's, and the mean weight of the item's in recent ones."""
+        cdef float *latest = self._next()
+        cdef float *usual = self._next()
+        cdef float weights[64]
+        cdef uint64_t bits, last = self._liked(0).categories if self.recent else 0
+        cdef Py_ssize_t place, i
+        cdef float total = 0, own, shared, weight
+        memset(weights, 0, sizeof(weights))
+        for place in range(self.recent):
+            bits = self._liked(place).categories
+            total += recency(place)
+            while bits:
+                weights[lowest_bit(bits)] += recency(place)
+                bits &= bits - 1
+        for i in range(self.count):
+            bits = self.items[self.rows[i]].categories
+            own, shared, weight = _bit_count(bits), _bit_count(bits & last), 0
+            while bits:
+                weight += weights[lowest_bit(bits)]
+                bits &= bits - 1
+            latest[i] = shared / (own + _bit_count(last) - shared) if last else NAN
+            usual[i] = weight / (own * total)
+
+    cdef void _tags(self) noexcept nogil:
+        """Whether the latest item has the tag, and the weight of recent ones that have it."""
+        cdef uint32_t codes[TAG_BUCKETS]
+        cdef float weights[TAG_BUCKETS]
+        cdef Py_ssize_t tag, place, i
+        cdef uint32_t code, last
+        cdef float *latest
+        cdef float *usual
+        cdef bint any_tagged
+        for tag in range(TAGS):
+            latest, usual, any_tagged = self._next(), self._next(), False
+            for place in range(self.recent):
+                any_tagged |= self._liked(place).tags[tag] != 0
+            if not any_tagged:
+                _fill(latest, self.count, 0)
+                _fill(usual, self.count, 0)
+                continue
+            memset(codes, 0, sizeof(codes))
+            memset(weights, 0, sizeof(weights))
+            for place in range(self.recent):
+                code = self._liked(place).tags[tag]
+                if code:
+                    i = _bucket(codes, code)
+                    codes[i] = code
+                    weights[i] += recency(place)
+            last = self._liked(0).tags[tag]
+            for i in range(self.count):
+                code = self.items[self.rows[i]].tags[tag]
+                latest[i] = (code == last) & (code != 0)
+                usual[i] = weights[_bucket(codes, code)]
+
+    cdef void _numbers(self) noexcept nogil:
+        cdef Py_ssize_t number, place, i, count = self.count
+        cdef float last, total, weight, value
+        cdef float *values
+        for number in range(NUMBERS):
+            last = self._liked(0).numbers[number] if self.recent else NAN
+            total = weight = 0
+            for place in range(self.recent):
+                value = self._liked(place).numbers[number]
+                if value == value:
+                    total += recency(place) * value
+                    weight += recency(place)
+            values = self._next()
+            for i in range(count):
+                values[i] = self.items[self.rows[i]].numbers[number]
+            _minus(values, self._next(), count, last)
+            _minus(values, self._next(), count, total / weight)
+
+    cdef void _standing(self, int64_t now) noexcept nogil:
+        """Counts are shares of all engagement, so that they mean the same as traffic grows."""
+        cdef Totals totals = self.tables.totals[0]
+        cdef float today = totals.last_day + min(max((now - totals.last_time) / DAY, 0), 1)
+        cdef float per_engagement = 1.0 / max(totals.engagements, 1)
+        cdef float usual = 0, weight = 0, engagements
+        cdef float last_born = self._liked(0).born if self.recent else NAN
+        cdef float prior = min(totals.engagements / (totals.impressions + 1.0), 1)
+        cdef float age = self.viewer.traits[0], gender = self.viewer.traits[1]
+        cdef float *out[13]
+        cdef const Item *item
+        cdef Py_ssize_t i, scale
+        for i in range(self.recent):
+            usual += recency(i) * self._liked(i).engagements
+            weight += recency(i)
+        usual = weight / (usual + weight)
+        for i in range(13):
+            out[i] = self._next()
+        for i in range(self.count):
+            item = self.items + self.rows[i]
+            engagements = item.engagements
+            for scale in range(TIME_SCALES):
+                out[scale][i] = max(<float>(item.trend[scale] - totals.trend[scale]), <float>-40)
+            out[4][i] = out[2][i] - out[3][i]
+            out[5][i] = engagements * per_engagement
+            out[6][i] = (engagements + 1) * usual
+            out[7][i] = NAN
+            if item.impressions:
+                out[7][i] = (engagements + 20 * prior) / (item.impressions + <float>20)
+            out[8][i] = item.dislikes / (engagements + item.dislikes + 5)
+            out[9][i] = today - item.born
+            out[10][i] = item.born - last_born
+            out[11][i] = age - item.audience_age
+            out[12][i] = gender * item.audience_gender
+
+    cdef void _user(self) noexcept nogil:
+        cdef const int64_t *times = self.viewer.times
+        cdef Py_ssize_t trait, count = self.count
+        _fill(self._next(), count, self.viewer.history_length)
+        _fill(self._next(), count, self.viewer.weights[0] if self.recent else NAN)
+        _fill(self._next(), count, (times[0] - times[1]) / 1e6 if self.recent > 1 else NAN)
+        _fill(self._next(), count, (times[0] - times[4]) / 1e6 if self.recent > 4 else NAN)
+        for trait in range(TRAITS):
+            _fill(self._next(), count, self.viewer.traits[trait])
+
+
+cdef inline float *_fill(float *out, Py_ssize_t count, float value) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = value
+    return out
+
+
+cdef inline void _minus(const float *values, float *out, Py_ssize_t count,
+                        float amount) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = values[i] - amount
+
+
+cdef inline float _largest(const float *values, Py_ssize_t count) noexcept nogil:
+    # Separate maxima, so that each comparison need not wait for the last.
+    cdef float best[8]
+    cdef Py_ssize_t i, lane
+    _fill(best, 8, -INFINITY)
+    for i in range(count // 8):
+        for lane in range(8):
+            best[lane] = values[8 * i + lane] if values[8 * i + lane] > best[lane] else best[lane]
+    for i in range(count // 8 * 8, count):
+        best[0] = values[i] if values[i] > best[0] else best[0]
+    for lane in range(8):
+        best[0] = max(best[0], best[lane])
+    return best[0]
+
+
+cdef inline void _over_best(const float *values, float *out, Py_ssize_t count) noexcept nogil:
+    cdef float scale = 1 / max(_largest(values, count), <float>1e-30)
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = values[i] * scale
+
+
+cdef inline Py_ssize_t _bucket(const uint32_t *codes, uint32_t code) noexcept nogil:
+    cdef Py_ssize_t at = code % TAG_BUCKETS
+    while (codes[at] != 0) & (codes[at] != code):
+        at = (at + 1) % TAG_BUCKETS
+    return at
+
+
+cdef inline int _bit_count(uint64_t bits) noexcept nogil:
+    # The builtin is a library call unless the whole module is built for newer processors.
+    bits -= bits >> 1 & 0x5555555555555555ULL
+    bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL)
+    return ((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56

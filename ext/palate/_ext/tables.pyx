@@ -1,0 +1,180 @@
+"""The catalogue's arrays as the kernels see them, with look-ups by key and by vector."""
+
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from palate._ext cimport layout
+from palate._ext.layout cimport Arm, Item, Link, Slot, Tastes, Totals
+from palate._ext.selection cimport keep_best, place_of, ranked, sort_best
+from palate._ext.vectors cimport dots, prefetch, quantise
+
+import numpy as np
+
+cdef char _sample[4096]
+ITEM = np.asarray(<Item[:1]><Item *>_sample).dtype
+TOTALS = np.asarray(<Totals[:1]><Totals *>_sample).dtype
+SLOT = np.asarray(<Slot[:1]><Slot *>_sample).dtype
+LINK = np.asarray(<Link[:1]><Link *>_sample).dtype
+ARM = np.asarray(<Arm[:1]><Arm *>_sample).dtype
+TASTES = np.asarray(<Tastes[:1]><Tastes *>_sample).dtype
+DIMENSIONS, TAGS, NUMBERS = layout.DIMENSIONS, layout.TAGS, layout.NUMBERS
+NEIGHBOURS, TRAITS = layout.NEIGHBOURS, layout.TRAITS
+# What each code in a Link stands for: twelve steps to a doubling, up to 1.
+STRENGTHS = np.append(0, np.exp2(np.arange(-254, 1) / 12)).astype(np.float32)
+
+cdef enum:
+    SCAN_BLOCK = 1024
+
+
+cdef class Tables:
+    """Binds the arrays once, so that a request pays for no buffer look-ups."""
+
+    def __init__(self, columns, link_starts=None, links=None):
+        self.arrays = []
+        self.capacity = len(columns.items)
+        self.totals = <Totals *>self._bind(columns.totals, TOTALS, 1)
+        self.items = <Item *>self._bind(columns.items, ITEM, 1)
+        self.until = <uint32_t *>self._bind(columns.until, np.uint32, self.capacity)
+        self.slots = <Slot *>self._bind(columns.slots, SLOT, self.capacity + 1)
+        self.slot_mask = len(columns.slots) - 1
+        if self.slot_mask & (self.slot_mask + 1):
+            raise ValueError("the number of slots must be a power of two")
+        self.label_bytes = <char *>self._bind(columns.labels, np.uint8, 1)
+        self.neighbours = <int32_t *>self._bind(
+            columns.neighbours, np.int32, self.capacity * layout.NEIGHBOURS)
+        self.moved = <int32_t *>self._bind(columns.moved, np.int32, self.capacity)
+        self.trending = <int32_t *>self._bind(columns.trending, np.int32, 1)
+        self.trending_count = len(columns.trending)
+        self.fresh = <Arm *>self._bind(columns.fresh, ARM, 1)
+        self.fresh_count = len(columns.fresh)
+        if links is not None and len(links):
+            self.link_starts = <int64_t *>self._bind(link_starts, np.int64, 1)
+            self.linked_rows = len(link_starts) - 1
+            self.links = <Link *>self._bind(links, LINK, link_starts[self.linked_rows])
+            if self.linked_rows > self.capacity:
+                raise ValueError("the links belong to another catalogue")
+        self.strengths = STRENGTHS.tolist()
+
+    cdef void *_bind(self, array, dtype, Py_ssize_t least) except? NULL:
+        if array.dtype != dtype or array.size < least or not array.flags.c_contiguous:
+            raise ValueError(f"expected at least {least} contiguous values of {dtype}")
+        cdef const uint8_t[::1] raw = array.reshape(-1).view(np.uint8)
+        self.arrays.append(array)
+        return <void *>&raw[0]
+
+    def find(self, const int64_t[:] keys):
+        """Each key's row, or -1."""
+        rows = np.empty(keys.shape[0], np.int32)
+        cdef int32_t[::1] out = rows
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(keys.shape[0]):
+                out[i] = row_of(self.slots, self.slot_mask, keys[i])
+        return rows
+
+    def enter(self, Py_ssize_t first, Py_ssize_t end):
+        """Make a run of new rows findable. Only the catalogue's one writer may call this."""
+        cdef Py_ssize_t row
+        cdef uint64_t at
+        if not 0 <= first <= end <= self.capacity:
+            raise ValueError("no such rows")
+        with nogil:
+            for row in range(first, end):
+                at = <uint64_t>self.items[row].key & self.slot_mask
+                while self.slots[at].row_after:
+                    at = (at + 1) & self.slot_mask
+                self.slots[at].key = self.items[row].key
+                self.slots[at].row_after = row + 1
+
+    def labels(self, const int32_t[::1] rows, bint titles=False):
+        """Ids or titles. A label packs an offset over two 10-bit lengths, so it changes whole."""
+        cdef Py_ssize_t i, start, length
+        cdef uint64_t label
+        check_rows(self, rows, rows.shape[0])
+        for i in range(rows.shape[0]):
+            prefetch(self.label_bytes + (self.items[rows[i]].label >> 20))
+        texts = []
+        for i in range(rows.shape[0]):
+            label = self.items[rows[i]].label
+            start, length = label >> 20, label >> 10 & 1023
+            if titles:
+                start, length = start + length, label & 1023
+            texts.append(self.label_bytes[start:start + length].decode("utf-8"))
+        return texts
+
+    def nearest(self, int32_t row, const int32_t[::1] among, Py_ssize_t k):
+        """The k rows whose content is nearest to the row's, nearest first, and their cosines."""
+        if not 0 <= row < self.capacity or k < 0:
+            raise ValueError("no such row")
+        check_rows(self, among, among.shape[0])
+        cdef uint64_t[::1] keys = np.empty(k + SCAN_BLOCK, np.uint64)
+        cdef float[::1] cosines = np.empty(among.shape[0] + 1, np.float32)
+        cdef Py_ssize_t start = 0, end, i, kept = 0
+        cdef const Item *item = self.items + row
+        cdef float scale
+        with nogil:
+            while start < among.shape[0]:
+                end = min(start + SCAN_BLOCK, among.shape[0])
+                dots(self.items.content, sizeof(Item), &among[start], end - start, item.content,
+                     &cosines[start])
+                for i in range(start, end):
+                    scale = self.items[among[i]].content_scale
+                    cosines[i] *= scale * item.content_scale
+                    keys[kept] = ranked(cosines[i], i)
+                    kept += scale > 0 and among[i] != row
+                kept = keep_best(&keys[0], kept, k)
+                start = end
+            sort_best(&keys[0], kept, kept)
+        places = np.array([place_of(keys[i]) for i in range(kept)], np.intp)
+        return np.asarray(among)[places], np.asarray(cosines)[places]
+
+    def offer_neighbour(self, int32_t row, const int32_t[::1] hosts):
+        """Put the row into each host's cached neighbours, if it is near enough to belong."""
+        cdef float cosines[layout.NEIGHBOURS + 1]
+        cdef int32_t rows[layout.NEIGHBOURS + 1]
+        cdef uint64_t keys[layout.NEIGHBOURS + 1]
+        cdef int32_t *cached
+        cdef int32_t host
+        cdef Py_ssize_t h, i, count
+        if not 0 <= row < self.capacity:
+            raise ValueError("no such row")
+        check_rows(self, hosts, hosts.shape[0])
+        for h in range(hosts.shape[0]):
+            host = hosts[h]
+            cached = self.neighbours + <Py_ssize_t>host * layout.NEIGHBOURS
+            if not cached[0] or host == row:
+                continue
+            count = 0
+            for i in range(layout.NEIGHBOURS):
+                rows[count] = cached[i] - 1
+                count += rows[count] != host and rows[count] != row
+            rows[count] = row
+            count += 1
+            dots(self.items.content, sizeof(Item), rows, count, self.items[host].content, cosines)
+            for i in range(count):
+                keys[i] = ranked(cosines[i] * self.items[rows[i]].content_scale, i)
+            for i in range(sort_best(keys, count, layout.NEIGHBOURS)):
+                cached[i] = rows[place_of(keys[i])] + 1
+
+
+cdef check_rows(Tables tables, const int32_t[::1] rows, Py_ssize_t count):
+    cdef Py_ssize_t i
+    cdef bint outside = not 0 <= count <= rows.shape[0]
+    for i in range(0 if outside else count):
+        outside |= <uint32_t>rows[i] >= <uint32_t>tables.capacity
+    if outside:
+        raise ValueError("a row is outside the catalogue")
+
+
+def quantised(const float[:, ::1] vectors):
+    """Each vector's direction as bytes, and the scales that make those unit vectors."""
+    if vectors.shape[1] != layout.DIMENSIONS:
+        raise ValueError(f"expected {DIMENSIONS} dimensions")
+    values = np.empty((vectors.shape[0], layout.DIMENSIONS), np.int8)
+    scales = np.empty(vectors.shape[0], np.float32)
+    cdef int8_t[:, ::1] values_out = values
+    cdef float[::1] scales_out = scales
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(vectors.shape[0]):
+            scales_out[i] = quantise(&vectors[i, 0], &values_out[i, 0])
+    return values, scales

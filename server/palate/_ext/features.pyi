@@ -1,0 +1,11 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from palate._ext.viewer import Viewer
+
+FEATURES: tuple[str, ...]
+
+class Gatherer:
+    features: NDArray[np.float32]
+    def __init__(self, viewer: Viewer, capacity: int) -> None: ...
+    def gather(self, rows: NDArray[np.int32], count: int, now: int) -> None: ...

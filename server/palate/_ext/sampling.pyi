@@ -1,0 +1,14 @@
+import numpy as np
+from numpy.typing import NDArray
+
+class Picker:
+    places: NDArray[np.int32]
+    propensities: NDArray[np.float32]
+    def __init__(self, capacity: int) -> None: ...
+    def pick(
+        self, scores: NDArray[np.float32], count: int, slots: int, temperature: float, seed: int
+    ) -> int: ...
+
+def beta_draws(
+    alphas: NDArray[np.float64], betas: NDArray[np.float64], seed: int
+) -> NDArray[np.float64]: ...

@@ -1,0 +1,36 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+ITEM: np.dtype[np.void]
+TOTALS: np.dtype[np.void]
+SLOT: np.dtype[np.void]
+LINK: np.dtype[np.void]
+ARM: np.dtype[np.void]
+TASTES: np.dtype[np.void]
+DIMENSIONS: int
+TAGS: int
+NUMBERS: int
+NEIGHBOURS: int
+TRAITS: int
+STRENGTHS: NDArray[np.float32]
+
+class Tables:
+    def __init__(
+        self,
+        columns: Any,
+        link_starts: NDArray[np.int64] | None = None,
+        links: NDArray[np.void] | None = None,
+    ) -> None: ...
+    @property
+    def capacity(self) -> int: ...
+    def find(self, keys: NDArray[np.int64]) -> NDArray[np.int32]: ...
+    def enter(self, first: int, end: int) -> None: ...
+    def labels(self, rows: NDArray[np.int32], titles: bool = False) -> list[str]: ...
+    def nearest(
+        self, row: int, among: NDArray[np.int32], k: int
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
+    def offer_neighbour(self, row: int, hosts: NDArray[np.int32]) -> None: ...
+
+def quantised(vectors: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]: ...

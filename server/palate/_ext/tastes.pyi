@@ -1,0 +1,3 @@
+from palate._ext.viewer import Viewer
+
+def make_tastes(viewer: Viewer, radius: float, confidence: float, pick_from: int) -> bytes: ...
