@@ -76,6 +76,7 @@ class Items(Struct, tag="items"):
 
     items: list[Item]
     from_file: bool = False
+    received: int = 0  # the time of the call; 0 for a file
 
 
 class Deletions(Struct, tag="deletions"):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.errors import InputError
 from palate.records import Record, Table, decode_record, encode_record
 from palate.storage.sqlite import Database
 
@@ -140,3 +141,10 @@ class Store(Database):
 
     def unstage(self, last_id: int) -> None:
         self.sql.execute("DELETE FROM staged WHERE id <= ?", (last_id,))
+
+
+def existing_store(data: Path) -> Store:
+    """For commands that only read, where a mistyped folder should not become an empty store."""
+    if not (data / STORE_FILE).exists():
+        raise InputError(f"{data} holds no Palate data; run `palate import` first")
+    return Store(data)

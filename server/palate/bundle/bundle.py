@@ -1,0 +1,90 @@
+"""Everything that one training run made, and its files."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+from msgspec import Struct, json
+from numpy.typing import NDArray
+
+from palate._ext.features import FEATURES
+from palate._ext.tables import LINK
+from palate.bundle.forest import Scorer, load_forest
+from palate.bundle.projection import InputLayout, Projection
+from palate.bundle.schema import GROUPS, Schema
+from palate.errors import PalateError
+from palate.records import Rows, Table
+
+SNAPSHOT_FOLDER = "snapshot"
+ENCODER_FOLDER = "encoder"
+RANKER_FOLDER = "ranker"
+_FACTS_FILE = "facts.json"
+_LAYOUT_FILE = "item2vec.json"
+_PROJECTION_FILE = "item2vec.npz"
+_INDEX_FILE = "index.faiss"
+_ARRAYS = ("link_starts", "links", "groups")
+
+
+class Facts(Struct):
+    schema: Schema = Schema()
+    features: tuple[str, ...] = FEATURES
+    taste_radius: float = 0.0
+    als_confidence: float = 0.0
+    als_rows: int = 0  # ALS proposes from this many rows, which are in order of popularity
+
+
+@dataclass
+class Bundle:
+    """With its defaults, it stands for no bundle at all."""
+
+    name: str = ""
+    folder: Path | None = None
+    facts: Facts = field(default_factory=Facts)
+    link_starts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(1, np.int64))
+    links: Table = field(default_factory=lambda: np.zeros(0, LINK))
+    groups: Rows = field(default_factory=lambda: np.zeros((GROUPS, 0), np.int32))
+    index: Any = None  # FAISS, with rows as ids
+    scorer: Scorer | None = None
+
+
+def save_bundle(bundle: Bundle, projection: Projection | None, folder: Path) -> None:
+    (folder / _FACTS_FILE).write_bytes(json.encode(bundle.facts))
+    for name in _ARRAYS:
+        np.save(folder / name, getattr(bundle, name))
+    if bundle.index is not None:
+        faiss.write_index(bundle.index, str(folder / _INDEX_FILE))
+    if projection:
+        (folder / _LAYOUT_FILE).write_bytes(json.encode(projection.layout))
+        np.savez(
+            folder / _PROJECTION_FILE,
+            mean=projection.mean,
+            dense_weights=projection.dense_weights,
+            token_weights=projection.token_weights,
+        )
+
+
+def load_bundle(folder: Path | None) -> Bundle:
+    """Maps the large parts, so that processes share them."""
+    if folder is None:
+        return Bundle()
+    facts = json.decode((folder / _FACTS_FILE).read_bytes(), type=Facts)
+    if facts.features != FEATURES:
+        raise PalateError(f"bundle {folder.name} ranks by other features; run `palate train`")
+    starts, links, groups = (np.asarray(np.load(folder / f"{n}.npy", "r")) for n in _ARRAYS)
+    bundle = Bundle(folder.name, folder, facts, starts, links, groups)
+    if (folder / _INDEX_FILE).exists():
+        bundle.index = faiss.read_index(str(folder / _INDEX_FILE), faiss.IO_FLAG_MMAP_IFC)
+    if (folder / RANKER_FOLDER).exists():
+        bundle.scorer = load_forest(folder / RANKER_FOLDER)
+    return bundle
+
+
+def load_projection(folder: Path | None) -> Projection | None:
+    """Apart from the bundle, since workers never need it."""
+    if folder is None or not (folder / _LAYOUT_FILE).exists():
+        return None
+    layout = json.decode((folder / _LAYOUT_FILE).read_bytes(), type=InputLayout)
+    with np.load(folder / _PROJECTION_FILE) as arrays:
+        return Projection(layout, **arrays)

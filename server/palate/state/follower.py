@@ -1,0 +1,163 @@
+"""One bundle's live state: its snapshot, with the log after it folded in."""
+
+import logging
+import shutil
+import time
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from palate._ext.viewer import Viewer
+from palate.bundle import shelf
+from palate.bundle.bundle import ENCODER_FOLDER, SNAPSHOT_FOLDER, load_bundle, load_projection
+from palate.records import SECOND, Deletions, Events, Item, Items, Record, Rows
+from palate.state import neighbours
+from palate.state.catalogue import Catalogue
+from palate.state.columns import copied_columns, empty_columns, open_columns
+from palate.state.control import BUNDLE_FILE, generation_folder
+from palate.state.counters import ActionWeights, count_events
+from palate.state.embeddings import TextEmbedder
+from palate.state.shortlists import Shortlists
+from palate.state.tastes import TasteMaker
+from palate.storage.store import Store
+
+_LISTS_INTERVAL = SECOND // 4
+_IDLE_LISTS_INTERVAL = 10 * SECOND
+# Slices of work are short, so that a hide never waits long behind one.
+_ITEMS_A_SLICE = 16
+_ROWS_A_SLICE = 32
+_USERS_A_SLICE = 128
+_FIRST_USER, _LAST_USER = -(2**63), 2**63 - 1
+_log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(
+        self, data: Path, store: Store, weights: ActionWeights, name: str, resumed: Path | None
+    ) -> None:
+        self._data, self._store, self._weights = data, store, weights
+        if source := shelf.bundle_folder(data, name):
+            shelf.verify(source, store.last_position())
+        self.bundle, self._projection = load_bundle(source), load_projection(source)
+        self.tastes = TasteMaker(self.bundle, weights)
+        self.folders = [resumed] if resumed else []  # the last one is in use
+        if resumed:
+            columns = open_columns(resumed, "r+")
+        elif source:
+            columns = copied_columns(open_columns(source / SNAPSHOT_FOLDER), self._new_folder())
+        else:
+            columns = empty_columns(self._new_folder())
+        self._catalogue = Catalogue(columns, self.bundle.facts.schema, self._new_folder)
+        self._viewer = Viewer(self._catalogue.tables, weights.by_code)
+        if source and self._projection:
+            encoder = self._projection.layout.encoder
+            self._embedder = TextEmbedder(data, source / ENCODER_FOLDER, encoder, threads=1)
+        self._shortlists, self._lists_time = Shortlists(), 0
+        # Work that waits. Dictionaries give the latest first, which is the most urgent.
+        self._touched: list[Rows] = []
+        self.unread_items: dict[int, Item] = {}
+        engaged = np.flatnonzero(columns.items["engagements"][: columns.count]).astype(np.int32)
+        self._uncached = dict.fromkeys(neighbours.uncached(columns, engaged).tolist())
+        self._changed_users: dict[int, None] = {}
+        self._swept_to = _FIRST_USER
+
+    @property
+    def position(self) -> int:
+        return self._catalogue.columns.total("position")
+
+    @property
+    def settled(self) -> bool:
+        waiting = self._touched or self.unread_items or self._uncached or self._changed_users
+        return not waiting and self._swept_to > _LAST_USER
+
+    def fold(self, now: int) -> None:
+        """Catch up with the log."""
+        relisted = False
+        for position, records in self._store.read(self.position):
+            for is_events, run in groupby(records, lambda record: isinstance(record, Events)):
+                if is_events:
+                    self._fold_events([record for record in run if isinstance(record, Events)])
+                else:
+                    relisted = True
+                    for record in run:
+                        self._fold_listing(record)
+            self._catalogue.columns.totals["position"] = position
+        interval = _LISTS_INTERVAL if self._touched else _IDLE_LISTS_INTERVAL
+        if relisted or abs(now - self._lists_time) >= interval:
+            touched = np.concatenate([np.zeros(0, np.int32), *self._touched])
+            self._shortlists.refresh(self._catalogue.columns, touched, now)
+            self._touched, self._lists_time = [], now
+
+    def work(self) -> bool:
+        """Do a slice of each kind of waiting work, and say whether more waits."""
+        columns, tables = self._catalogue.columns, self._catalogue.tables
+        if self.unread_items:
+            self._read_items()
+        if self._uncached:
+            rows = np.array(_take(self._uncached, _ROWS_A_SLICE), np.int32)
+            neighbours.search_and_cache(columns, tables, self.bundle.index, rows)
+        if self._viewer.tables is not tables:
+            self._viewer = Viewer(tables, self._weights.by_code)
+        users = _take(self._changed_users, _USERS_A_SLICE) or self._sweep()
+        self.tastes.refresh(self._store, self._viewer, users)
+        waiting = self.unread_items or self._uncached or self._changed_users
+        return bool(waiting) or self._swept_to <= _LAST_USER
+
+    def remove_old_folders(self) -> None:
+        while len(self.folders) > 1:
+            shutil.rmtree(self.folders.pop(0))
+
+    def _new_folder(self) -> Path:
+        folder = generation_folder(self._data, time.time_ns())
+        folder.mkdir()
+        (folder / BUNDLE_FILE).write_text(self.bundle.name)
+        self.folders.append(folder)
+        return folder
+
+    def _fold_listing(self, record: Record) -> None:
+        if isinstance(record, Items):
+            rows, changed = self._catalogue.upsert(record)
+            self._touched.append(rows)
+            if self._projection:
+                self.unread_items |= changed
+        elif isinstance(record, Deletions):
+            self._catalogue.delete(record)
+
+    def _fold_events(self, records: list[Events]) -> None:
+        item_ids = dict.fromkeys(name for record in records for name in record.item_ids)
+        merged = Events(b"".join(record.packed for record in records), [], list(item_ids), [])
+        rows = self._catalogue.rows_of_events(merged)
+        columns, events, rows = self._catalogue.columns, merged.table[rows >= 0], rows[rows >= 0]
+        engaged = count_events(columns, rows, events["time"], events["action"], self._weights)
+        self._touched.append(rows)
+        self._uncached |= dict.fromkeys(neighbours.uncached(columns, engaged).tolist())
+        acted = self._weights.of(events["action"]) != 0
+        self._changed_users |= dict.fromkeys(events["user"][acted].tolist())
+
+    def _read_items(self) -> None:
+        assert self._projection
+        count = min(_ITEMS_A_SLICE, len(self.unread_items))
+        changed = dict(self.unread_items.popitem() for _ in range(count))
+        rows, items = np.array(list(changed), np.int32), list(changed.values())
+        layout, catalogue = self._projection.layout, self._catalogue
+        embeddings = np.zeros((count, layout.text_length), np.float16)
+        try:
+            if layout.text_length:
+                embeddings = self._embedder.embed(items, layout.text_length)
+        except Exception:  # a model that fails must not stop hides and counts
+            _log.exception("the text of %d items could not be read", count)
+        catalogue.set_content(rows, self._projection.project(layout.inputs(items, embeddings)))
+        neighbours.link_moved(catalogue.columns, catalogue.tables, self.bundle.index, rows)
+
+    def _sweep(self) -> list[int]:
+        """The next users whose tastes were made with another bundle, or not at all."""
+        if self._swept_to > _LAST_USER:
+            return []
+        stamps = self._store.tastes_stamps(self._swept_to, _USERS_A_SLICE)
+        self._swept_to = (stamps[-1][0] if stamps else _LAST_USER) + 1
+        return [user for user, stamp in stamps if stamp != self.tastes.stamp]
+
+
+def _take(waiting: dict[int, None], count: int) -> list[int]:
+    return [waiting.popitem()[0] for _ in range(min(count, len(waiting)))]
