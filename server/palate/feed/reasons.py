@@ -1,0 +1,27 @@
+"""Says why a source proposed an item."""
+
+from palate.config import SOURCES
+from palate.feed.ranking import Page, Ranking
+from palate.state.catalogue import showable
+
+_TEXTS = {
+    "catalogue": "More from the catalogue",
+    "covisitation": "People who liked {} also liked this",
+    "short_term": "Similar to {}",
+    "long_term": "In line with a lasting interest in things like {}",
+    "als": "Liked by people with similar tastes",
+    "fresh": "New",
+    "group": "Popular",
+    "trending": "Trending",
+}
+
+
+def reasons(ranking: Ranking, page: Page, now: int) -> list[str]:
+    # An item that was taken down is not named.
+    named = showable(ranking.columns, page.anchors[page.anchors >= 0], now)
+    labels = zip(ranking.tables.labels(named, True), ranking.tables.labels(named), strict=True)
+    names = dict(zip(named.tolist(), (f"“{title or name}”" for title, name in labels), strict=True))
+    return [
+        _TEXTS[SOURCES[source]].format(names.get(anchor, "an earlier item"))
+        for source, anchor in zip(page.sources.tolist(), page.anchors.tolist(), strict=True)
+    ]

@@ -1,0 +1,141 @@
+"""What the log says, in the shapes that training reads."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.bundle.schema import Schema
+from palate.records import (
+    EVENT,
+    NO_ITEM,
+    Deletions,
+    Events,
+    Item,
+    Items,
+    Keys,
+    Rows,
+    Table,
+    User,
+    Users,
+    key_of,
+    keys_of,
+)
+from palate.state.catalogue import Catalogue
+from palate.state.clock import ActivityClock, Times
+from palate.state.columns import empty_columns
+from palate.state.counters import ActionWeights
+from palate.state.profiles import IMPRESSION_CODE, MAX_HISTORY, encode_declared, entries_of
+from palate.storage.store import Profile, Store
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass
+class Dataset:
+    position: int = 0
+    records: list[Items | Deletions | Events] = field(default_factory=list)
+    items: dict[str, Item] = field(default_factory=dict)
+    users: dict[int, User] = field(default_factory=dict)
+
+    def events(self) -> Table:
+        """Every event, in order of arrival."""
+        packed = b"".join(record.packed for record in self.records if isinstance(record, Events))
+        return np.frombuffer(packed, EVENT)
+
+    def keeping(self, kept: Mask) -> "Dataset":
+        """The same, with only some of the events."""
+        records, first = [], 0
+        for record in self.records:
+            if isinstance(record, Events):
+                end = first + len(record.table)
+                record, first = record.select(np.flatnonzero(kept[first:end])), end
+            records.append(record)
+        return Dataset(self.position, records, self.items, self.users)
+
+
+def read_dataset(store: Store) -> Dataset:
+    dataset = Dataset()
+    for dataset.position, records in store.read(0):
+        for record in records:
+            if isinstance(record, Users):
+                dataset.users.update((key_of(user.user_id), user) for user in record.users)
+                continue
+            if isinstance(record, Items):
+                dataset.items.update((item.item_id, item) for item in record.items)
+            if isinstance(record, Events):
+                record = Events(record.packed, [], record.item_ids, [])
+            dataset.records.append(record)
+    return dataset
+
+
+def build_catalogue(dataset: Dataset, events: Table, schema: Schema) -> Catalogue:
+    """Rows go by popularity, so that the ones that requests read sit together in memory."""
+    item_ids = dict.fromkeys(dataset.items)
+    for record in dataset.records:
+        if isinstance(record, Events):
+            item_ids.update(dict.fromkeys(record.item_ids))
+    names = list(item_ids)
+    keys = keys_of(names)
+    engaged = np.sort(events["item"][events["action"] != IMPRESSION_CODE])
+    counts = np.searchsorted(engaged, keys, "right") - np.searchsorted(engaged, keys)
+    catalogue = Catalogue(empty_columns(None, len(names)), schema)
+    catalogue.rows_for([names[place] for place in np.argsort(-counts, kind="stable").tolist()])
+    if len(events):
+        ActivityClock(catalogue.columns).observe(events["time"])
+    for record in dataset.records:
+        if isinstance(record, Items):
+            catalogue.upsert(record)
+        elif isinstance(record, Deletions):
+            catalogue.delete(record)
+        elif not catalogue.columns.total("declared"):
+            catalogue.rows_of_events(record)
+    catalogue.columns.totals["position"] = dataset.position
+    return catalogue
+
+
+class Likes(NamedTuple):
+    """A user's first engagement with each item not disliked since, by user and time."""
+
+    users: Rows
+    rows: Rows
+    times: Times
+    places: NDArray[np.intp]  # in Histories
+
+    def where(self, kept: Mask | NDArray[np.intp]) -> "Likes":
+        return Likes(self.users[kept], self.rows[kept], self.times[kept], self.places[kept])
+
+
+class Histories:
+    """Every event on an item, less impressions, by user and then in the order of their profile."""
+
+    def __init__(self, events: Table, declared: dict[int, User]) -> None:
+        acted = np.flatnonzero((events["item"] != NO_ITEM) & (events["action"] != IMPRESSION_CODE))
+        self.arrivals = acted[np.lexsort((events["time"][acted], events["user"][acted]))]
+        ordered = events[self.arrivals]
+        self.entries = entries_of(ordered)
+        self.user_keys: Keys
+        self.user_keys, firsts, users = np.unique(
+            ordered["user"], return_index=True, return_inverse=True
+        )
+        self.users, self.starts = users.astype(np.int32), np.append(firsts, len(ordered))
+        self._declared = declared
+
+    def likes(self, rows: NDArray[np.int32] | Keys, weights: ActionWeights) -> Likes:
+        """`rows` numbers each entry's item."""
+        weight = weights.of(self.entries["action"])
+        pairs = self.users.astype(np.int64) << 32 | rows
+        liked, judged = np.flatnonzero(weight > 0), np.flatnonzero(weight)[::-1]
+        places = np.sort(liked[np.unique(pairs[liked], return_index=True)[1]])
+        if (weight < 0).any():
+            verdicts = judged[np.unique(pairs[judged], return_index=True)[1]]
+            places = places[~np.isin(pairs[places], pairs[verdicts[weight[verdicts] < 0]])]
+        times = self.entries["time"][places]
+        return Likes(self.users[places], rows[places].astype(np.int32), times, places)
+
+    def profile(self, user: int, end: int) -> Profile:
+        """The user's profile as it was before the entry at a place."""
+        declared = self._declared.get(int(self.user_keys[user]))
+        history = self.entries[max(self.starts[user], end - MAX_HISTORY) : end].tobytes()
+        return Profile(declared=encode_declared(declared) if declared else b"", history=history)

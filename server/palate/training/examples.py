@@ -1,0 +1,125 @@
+"""Makes the ranker's training rows, by serving past moments that the sources have not seen."""
+
+import os
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate._ext.features import FEATURES
+from palate.bundle.bundle import Bundle
+from palate.config import FeedSettings
+from palate.feed.ranking import Ranking
+from palate.feed.untrained import UntrainedScorer
+from palate.progress import progress_bar
+from palate.records import Floats, Rows
+from palate.state.counters import ActionWeights
+from palate.training.dataset import Histories, Likes, Mask
+from palate.training.replay import Replay
+
+GROUP_SIZE = int(
+    os.environ.get("X_GROUP", 48)
+)  # the liked item, then a sample of the other candidates
+_REQUESTS = int(os.environ.get("X_REQ", 48_000))
+_STEPS = 400
+_COVISITS = [place for place, name in enumerate(FEATURES) if name.startswith("covisit_")]
+_FITTED = [place for place, name in enumerate(FEATURES) if name.startswith(("als_", "audience_"))]
+_AGE = FEATURES.index("age")
+
+
+class Examples(NamedTuple):
+    features: Floats  # (requests, GROUP_SIZE, features)
+    # The log of how many candidates each row stands for; -inf where a request had too few.
+    offsets: Floats
+    users: Rows
+    asked: int  # requests, with those whose item no source proposed
+
+
+def hold_out(likes: Likes, random: np.random.Generator) -> tuple[Mask, NDArray[np.intp]]:
+    """Which likes the sources may not see, and which of those to ask the feed for."""
+    _, firsts, user, counts = np.unique(
+        likes.users, return_index=True, return_inverse=True, return_counts=True
+    )
+    place = np.arange(len(user)) - firsts[user]
+    # Users' latest likes, for the usual request.
+    latest = np.where(counts > 1, np.clip(counts // 10, 1, 10), 0)
+    budget = _REQUESTS * 2 // 3
+    while latest.max(initial=0) > 1 and latest.sum() > budget:
+        latest = np.minimum(latest, latest.max() - 1)
+    latest *= random.random(len(latest)) * latest.sum() <= budget
+    usual = place >= (counts - latest)[user]
+    # Whole users, for newcomers.
+    newcomers = random.random(len(counts)) < min(0.04, _REQUESTS / 40 / max(len(counts), 1))
+    early = newcomers[user] & (place < 5)
+    # The last stretch of time, when the sources are as stale as they will be in service.
+    stretch = len(user) - min(len(user) // 25, _REQUESTS * 2) - 1
+    late = likes.times > (np.partition(likes.times, stretch)[stretch] if len(user) else 0)
+    asked_late = late & (random.random(len(user)) * late.sum() <= _REQUESTS // 4)
+    return usual | newcomers[user] | late, np.flatnonzero(usual | early | asked_late)
+
+
+def make_examples(
+    replay: Replay,
+    bundle: Bundle,
+    histories: Histories,
+    asked: Likes,
+    feed: FeedSettings,
+    weights: ActionWeights,
+    random: np.random.Generator,
+) -> Examples:
+    ranking = Ranking(replay.columns, bundle, weights, feed.candidates)
+    order = np.argsort(asked.times, kind="stable")
+    features = np.zeros((len(order), GROUP_SIZE, len(FEATURES)), np.float32)
+    offsets = np.full((len(order), GROUP_SIZE), -np.inf, np.float32)
+    users: list[int] = []
+    requests = zip(*(column[order].tolist() for column in asked), strict=True)
+    with progress_bar("replaying", len(order), " feeds") as bar:
+        for number, (user, row, time, place) in enumerate(requests):
+            if number % (len(order) // _STEPS + 1) == 0:
+                replay.advance(time)
+                bar.update(number - bar.n)
+            count = ranking.propose(histories.profile(user, place), feed, 0, time, number)
+            liked = np.flatnonzero(ranking.merger.rows[:count] == row)
+            if count < 2 or not len(liked):
+                continue
+            ranking.gatherer.gather(ranking.merger.rows, count, time)
+            chosen, offset = _sample(ranking.gatherer.features, count, liked[0], random)
+            group = features[len(users), : len(chosen)]
+            group[:] = ranking.gatherer.features[:, chosen].T
+            offsets[len(users), : len(chosen)] = offset
+            _hide_history(group, random)
+            users.append(user)
+    kept = len(users)
+    return Examples(features[:kept], offsets[:kept], np.array(users, np.int32), len(order))
+
+
+def _sample(
+    features: Floats, count: int, liked: int, random: np.random.Generator
+) -> tuple[NDArray[np.intp], Floats]:
+    """The liked candidate and some others, mostly the plausible ones, which teach the most."""
+    scores = np.empty(count, np.float32)
+    UntrainedScorer().score(features, count, scores)
+    others = np.argsort(-scores)
+    others = others[others != liked]
+    edges, offsets = _chances(len(others))
+    drawn = np.searchsorted(edges[:-1], random.random() + np.arange(round(edges[-1])), "right")
+    return np.append(liked, others[drawn]), np.append(np.float32(0), offsets[drawn])
+
+
+@cache
+def _chances(count: int) -> tuple[NDArray[np.float64], Floats]:
+    """By rank: running sums of the chance to be drawn, and the offsets that undo those chances."""
+    chances = 1 / (np.arange(count) + 40.0)
+    for _ in range(50):
+        chances = np.minimum(chances * (GROUP_SIZE - 1) / chances.sum(), 1)
+    return np.cumsum(chances), -np.log(chances).astype(np.float32)
+
+
+def _hide_history(group: Floats, random: np.random.Generator) -> None:
+    """In service, items newer than the bundle have no co-visits or factors. Practise on some."""
+    if random.random() < float(os.environ.get("X_HIDE", 0.25)):
+        young = group[:, _AGE] < random.exponential(2)
+        hidden = np.flatnonzero(young | (random.random(len(group)) < 0.1))[:, None]
+        group[hidden, _COVISITS] = 0
+        group[hidden, _FITTED] = np.nan

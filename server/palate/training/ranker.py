@@ -1,0 +1,75 @@
+"""Trains the XGBoost ranker to pick the liked item out of a request's candidates."""
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+import xgboost
+
+from palate._ext.features import FEATURES
+from palate.config import RankerSettings
+from palate.progress import progress_bar
+from palate.records import Floats
+from palate.training.examples import Examples
+
+LEAST_EXAMPLES = 400
+_CHECK_EVERY = 10
+_PATIENCE = 4
+
+
+class Ranker(NamedTuple):
+    booster: xgboost.Booster
+    # The liked item's probability among the candidates, over that of a blind guess.
+    lift: float
+
+
+def train_ranker(examples: Examples, settings: RankerSettings) -> Ranker:
+    """Softmax over the candidates, so a score is a log-odds and a temperature has a meaning."""
+    checked = examples.users % 12 == 0
+    if not 0.02 < checked.mean() < 0.3:  # too few users to split by
+        checked = np.arange(len(checked)) % 12 == 0
+    offsets, checked_offsets = examples.offsets[~checked], examples.offsets[checked]
+    rows = xgboost.QuantileDMatrix(_flat(examples.features[~checked]), max_bin=128)
+    checked_rows = xgboost.DMatrix(_flat(examples.features[checked]))
+    parameters: dict[str, Any] = {
+        "max_depth": settings.depth,
+        "max_bin": 128,
+        "eta": float(os.environ.get("X_ETA", 0.07)),
+        "lambda": float(os.environ.get("X_L2", 30)),
+        "min_child_weight": 3,
+        "max_delta_step": 2,
+        "colsample_bytree": 0.5,
+        "base_score": 0,
+        "disable_default_eval_metric": True,
+    }
+    booster = xgboost.Booster(parameters, [rows, checked_rows])
+    losses: dict[int, float] = {}
+    with progress_bar("training the ranker", settings.trees, " trees") as bar:
+        for trees in range(1, settings.trees + 1):
+            shares = _softmax(booster.predict(rows, output_margin=True, training=True), offsets)
+            curvature = shares * (1 - shares)
+            shares[:, 0] -= 1
+            booster.boost(rows, trees - 1, grad=shares.ravel(), hess=curvature.ravel())
+            bar.update()
+            if trees % _CHECK_EVERY == 0 or trees == settings.trees:
+                margins = booster.predict(checked_rows, output_margin=True)
+                losses[trees] = _loss(margins, checked_offsets)
+                best = min(losses, key=losses.__getitem__) if settings.early_stopping else trees
+                if trees - best >= _PATIENCE * _CHECK_EVERY:
+                    break
+    blind = _loss(np.zeros(checked_offsets.size, np.float32), checked_offsets)
+    return Ranker(booster[:best], float(np.exp(blind - losses[best])))
+
+
+def _flat(features: Floats) -> Floats:
+    return features.reshape(-1, len(FEATURES))
+
+
+def _softmax(margins: Floats, offsets: Floats) -> Floats:
+    logits = margins.reshape(offsets.shape) + offsets
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _loss(margins: Floats, offsets: Floats) -> float:
+    return float(-np.log(_softmax(margins, offsets)[:, 0].clip(1e-12)).mean())
