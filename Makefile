@@ -16,7 +16,7 @@ test: lint
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint ext/palate/_ext/*.pyx ext/palate/_ext/*.pxd
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint ext/palate/_ext/*.pyx ext/palate/_ext/*.pxd
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	rm -rf build/stubs && mkdir -p build/stubs

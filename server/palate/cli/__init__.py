@@ -10,10 +10,16 @@ from palate.errors import PalateError
 
 _COMMANDS = {
     "import": "read items, users and events from files",
+    "train": "train a bundle on everything stored; a running server swaps it in",
+    "evaluate": "measure the feed and each source on held-out events",
+    "serve": "answer gRPC calls",
+    "feed": "show a user's feed from a running server",
+    "demo": "generate a catalogue, train on it, serve it and show a feed",
 }
 _WITHOUT_DATA = {"feed"}
 _TRAINING_LIBRARIES = {
-    "duckdb", "huggingface_hub", "implicit", "scipy", "torch", "tqdm", "treelite", "xgboost",
+    "duckdb", "huggingface_hub", "implicit", "scipy", "threadpoolctl", "torch", "tqdm",
+    "treelite", "xgboost",
 }  # fmt: skip
 
 

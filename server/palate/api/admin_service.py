@@ -1,0 +1,31 @@
+"""AdminService: facts about the running server."""
+
+import os
+from dataclasses import asdict
+
+import grpc
+
+from palate.feed.live import Live
+from palate.state.control import APPLIED, SETTLED
+from palate.storage.store import Store
+from palate.v1 import admin_pb2
+
+
+class AdminService:
+    def __init__(self, live: Live, store: Store) -> None:
+        self._live, self._store = live, store
+
+    def GetStatus(
+        self, request: admin_pb2.GetStatusRequest, context: grpc.ServicerContext
+    ) -> admin_pb2.GetStatusResponse:
+        generation, words = self._live.current(), self._live.control.words
+        position = self._store.last_position()
+        return admin_pb2.GetStatusResponse(
+            bundle=generation.bundle.name,
+            items=generation.columns.count,
+            log_position=position,
+            applied_position=words[APPLIED],
+            settled=words[SETTLED] >= position,
+            worker_pid=os.getpid(),
+            **asdict(self._live.tally),
+        )

@@ -1,0 +1,54 @@
+"""A server's keeper or worker: `python -m palate.api.child ROLE DATA ADDRESS`.
+
+It reads the settings from its standard input, stops when that closes, and prints a line when ready.
+"""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from msgspec import json
+
+from palate.config import Settings
+from palate.errors import PalateError
+
+_KEEPER_NICENESS = 5
+
+
+def main() -> None:
+    role, data, address = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
+    # The supervisor decides the order of stopping, also when a whole process group is signalled.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    logging.basicConfig(level=logging.WARNING, format=f"%(asctime)s {role}: %(message)s")
+    logging.getLogger("palate").setLevel(logging.INFO)
+    settings = json.decode(sys.stdin.buffer.readline(), type=Settings)
+    stopping = threading.Event()
+
+    def stop_with_supervisor() -> None:
+        os.read(0, 1)
+        stopping.set()
+
+    def on_ready() -> None:
+        os.write(1, b"ready\n")
+
+    threading.Thread(target=stop_with_supervisor, daemon=True).start()
+    try:
+        if role == "keeper":
+            from palate.state.keeper import Keeper
+
+            os.nice(_KEEPER_NICENESS)
+            Keeper(data, settings).run(stopping, on_ready)
+        else:
+            from palate.api.worker import run_worker
+
+            run_worker(data, settings, address, stopping, on_ready)
+    except PalateError as error:
+        sys.exit(f"palate: {error}")
+
+
+if __name__ == "__main__":
+    main()
