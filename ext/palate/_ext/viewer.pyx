@@ -4,7 +4,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from palate._ext.layout cimport MEDOIDS, NEIGHBOURS, PICKS, TRAITS, Entry, Tastes
+from palate._ext.layout cimport NEIGHBOURS, PICKS, TRAITS, Entry, Tastes
 from palate._ext.tables cimport Tables, check_rows, row_of
 from palate._ext.vectors cimport prefetch
 

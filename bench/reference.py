@@ -1,0 +1,136 @@
+"""Every serving figure on the reference workload: `python -m bench.reference FOLDER`.
+
+The first run generates, imports and trains in FOLDER. Each run serves a fresh copy.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import faiss
+import numpy as np
+import psutil
+
+from bench.getfeed import CALLERS, LOAD_CORE, SERVER_CORE, Users, compare, cost
+from bench.load import GET_FEED, open_loop
+from bench.palate_server import PALATE, Served, palate_server
+from bench.processes import family, memory_by_process, pss_bytes
+from bench.workloads import REFERENCE, write_workload
+from bench.writes import background_writes, record_events_rate
+from palate._ext.tables import NEIGHBOURS
+from palate.bundle import shelf
+from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
+from palate.state.columns import open_columns
+from palate.state.control import GENERATION, Control, generation_folder
+from palate.storage.store import Store
+
+SETTINGS = "[ranker]\nearly_stopping = false  # always 300 trees\n"
+MEGABYTE = 1e6
+
+
+def prepare(folder: Path) -> Path:
+    data = folder / "trained"
+    if not shelf.bundle_names(data):
+        shutil.rmtree(data, ignore_errors=True)
+        files = write_workload("reference", folder / "files")
+        _timed("import", "--data", data, "--items", files.items, "--users", files.users)
+        seconds = _timed("import", "--data", data, "--events", files.events)
+        print(f"Import: {REFERENCE.events / seconds:,.0f} events/s")
+        (data / "palate.toml").write_text(SETTINGS)
+        _timed("train", "--data", data)
+    shutil.rmtree(folder / "served", ignore_errors=True)
+    shutil.copytree(data, folder / "served")
+    os.sync()
+    return folder / "served"
+
+
+def _timed(*arguments: str | Path) -> float:
+    start = time.perf_counter()
+    subprocess.run([*PALATE, *arguments], check=True)
+    return time.perf_counter() - start
+
+
+def neighbour_recall(data: Path) -> None:
+    """The cached lists of random engaged items, against an exact search of the index's vectors."""
+    folder = shelf.bundle_folder(data, shelf.bundle_names(data)[0])
+    assert folder
+    columns, index = open_columns(folder / SNAPSHOT_FOLDER), load_bundle(folder).index
+    index.make_direct_map()
+    vectors = index.reconstruct_n(0, index.ntotal)
+    rows = np.random.default_rng(1).choice(np.flatnonzero(columns.neighbours[:, 0]), 2000)
+    exact = faiss.knn(vectors[rows], vectors, NEIGHBOURS + 1, faiss.METRIC_INNER_PRODUCT)[1]
+    found = (columns.neighbours[rows, :, None] - 1 == exact[:, None, :]).any(axis=2)
+    print(f"Neighbour recall@{NEIGHBOURS}: {found.mean():.3f}, probing {index.nprobe} lists")
+
+
+def under_writes(palate: Served, users: Users, rate: float, unloaded_p50: float) -> None:
+    requests, before = users.requests(), palate.status()
+    with background_writes(palate.address, cores=LOAD_CORE) as written:
+        result = open_loop(palate.address, GET_FEED, requests, 30, rate, seed=0)
+    after = palate.status()
+    events, items = written.events / written.seconds, written.items / written.seconds
+    print(
+        f"\nOpen loop at {rate:,.0f} calls/s, with {events:.0f} events and {items:.1f} items a second"
+    )
+    print(
+        f"  p50 {result.p50:.2f}, p90 {result.p90:.2f}, p99 {result.p99:.2f}, p99.9 {result.p999:.2f} ms"
+    )
+    print(f"  p99 over the unloaded p50: {result.p99 / unloaded_p50:.1f}")
+    print(
+        f"  errors: {result.errors + written.errors}; send delay p99 {result.send_delay_p99:.2f} ms"
+    )
+    misses = after.neighbour_misses - before.neighbour_misses
+    print(
+        f"  neighbour cache misses: {misses / (after.neighbour_lookups - before.neighbour_lookups):.4%}"
+    )
+    print(
+        f"  stale tastes: {(after.taste_misses - before.taste_misses) / result.calls:.4%} of feeds"
+    )
+
+
+def nothing_cached(data: Path, palate: Served, users: Users) -> None:
+    """Empties both caches, with the keeper paused so that they stay empty."""
+    keeper = next(p for p in map(psutil.Process, family(palate.pid)) if "keeper" in p.cmdline())
+    keeper.suspend()
+    columns = open_columns(generation_folder(data, Control(data).words[GENERATION]), "r+")
+    columns.neighbours[: columns.count, 0] = 0
+    Store(data).sql.execute("UPDATE profiles SET tastes_stamp = 0")
+    rate, cpu, *_ = cost(palate.address, palate.pid, users, 5, CALLERS)
+    keeper.resume()
+    print(f"With nothing cached: {rate:,.0f} calls/s, {cpu:,.0f} µs of CPU each")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure the reference workload.")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    data = prepare(arguments.folder)
+    neighbour_recall(data)
+    users = Users(data)
+    os.sched_setaffinity(0, LOAD_CORE)
+    with palate_server(data, SERVER_CORE) as palate:
+        print(f"Start to first answer, from the bundle: {palate.startup_seconds:.1f} s")
+        palate.settle()
+        costs = compare(data, palate, users, arguments.rounds)
+        peak, unloaded = costs["Palate", CALLERS].calls_per_second, costs["Palate", 1].p50_ms
+        under_writes(palate, users, peak / 2, unloaded)
+        print(f"Memory (PSS), one worker: {pss_bytes(palate.pid) / MEGABYTE:,.0f} MB")
+        print(f"RecordEvents in batches of 500: {record_events_rate(palate.address):,.0f} events/s")
+        palate.settle()
+    with palate_server(data, SERVER_CORE, workers=2) as palate:
+        cost(palate.address, palate.pid, users, 15, 2 * CALLERS)
+        memories = memory_by_process(palate.pid)
+        workers = [pid for pid in memories if "worker" in psutil.Process(pid).cmdline()]
+        own = max(memories[pid].private_bytes for pid in workers) / MEGABYTE
+        print(
+            f"Two workers: {pss_bytes(palate.pid) / MEGABYTE:,.0f} MB, {own:,.0f} MB of one's own"
+        )
+        nothing_cached(data, palate, users)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""Random catalogues and profiles, with gaps everywhere, for the kernels' property tests."""
+
+import numpy as np
+
+from palate._ext.covisitation import count_links
+from palate._ext.tables import NEIGHBOURS, Tables, quantised
+from palate._ext.viewer import Viewer
+from palate.bundle.bundle import Bundle
+from palate.bundle.schema import Schema
+from palate.config import ACTION_WEIGHTS
+from palate.records import DAY, Item, Items, code_of
+from palate.state import neighbours
+from palate.state.catalogue import Catalogue
+from palate.state.columns import empty_columns
+from palate.state.counters import ActionWeights, count_events
+from palate.state.profiles import ENTRY
+from palate.state.shortlists import Shortlists
+
+NOW = 20_000 * DAY
+WEIGHTS = ActionWeights(ACTION_WEIGHTS)
+_ACTIONS = np.array([code_of(name) for name in (*ACTION_WEIGHTS, "click", "gone")], np.uint32)
+
+
+class RandomState:
+    def __init__(self, seed):
+        self.rng = rng = np.random.default_rng(seed)
+        count = self.count = int(rng.choice([1, 7, 90, 1500]))
+        catalogue = Catalogue(empty_columns(None), Schema(("colour", "size"), ("price", "year")))
+        rows, _ = catalogue.upsert(Items([self._item(number) for number in range(count)]))
+        self.columns = columns = catalogue.columns
+        centres = rng.standard_normal((5, 64))
+        content = centres[rng.integers(5, size=count)] + 0.5 * rng.standard_normal((count, 64))
+        catalogue.set_content(rows, self._some_absent(content))
+        factors = self._some_absent(rng.standard_normal((count, 64)) / 30)
+        items = columns.items[:count]
+        items["factors"], items["factor_scale"] = quantised(factors)
+        items["factor_norm"] = np.linalg.norm(factors, axis=1)
+        items["audience_age"], items["audience_gender"] = rng.normal(0, 9, (2, count))
+        seen = (rng.zipf(1.2, 20 * count) % count).astype(np.int32)
+        times = NOW - rng.integers(40 * DAY, size=len(seen))
+        count_events(columns, seen, times, rng.choice(_ACTIONS, len(seen)), WEIGHTS)
+        Shortlists().refresh(columns, rows, NOW)
+        linked = count - count // 10  # the rest are newer than the bundle
+        users = np.sort(rng.integers(count // 3 + 1, size=len(seen))).astype(np.int32)
+        starts, links = count_links(users, seen % linked, linked, 200, 0.3)
+        self.bundle = Bundle(link_starts=starts, links=links)
+        neighbours.cache(columns, rows, rng.integers(-1, count, (count, NEIGHBOURS)))
+        self.tables = Tables(columns, starts, links)
+        self.viewer = Viewer(self.tables, WEIGHTS.by_code)
+
+    def entries(self):
+        """Packed, with repeats, unknown items, unknown actions and long gaps."""
+        rng = self.rng
+        entries = np.zeros(rng.choice([0, 1, 2, 6, 40, 700]), ENTRY)
+        entries["item"] = rng.choice([*self.columns.items["key"][: self.count], 5], len(entries))
+        gaps = rng.choice([0, 1000, DAY, 90 * DAY], len(entries), p=[0.2, 0.5, 0.28, 0.02])
+        entries["time"] = NOW - np.cumsum(gaps)[::-1]
+        entries["action"] = rng.choice(_ACTIONS, len(entries))
+        return entries.tobytes()
+
+    def _item(self, number):
+        rng = self.rng
+        values = {"colour": rng.integers(4), "size": rng.integers(90), "price": rng.random()}
+        return Item(
+            f"item-{number}",
+            categories=tuple(map(str, rng.integers(12, size=rng.integers(4)))),
+            author_id=str(rng.integers(20) or ""),
+            created=None if rng.random() < 0.2 else NOW - int(rng.integers(60 * DAY)),
+            expires=None if rng.random() < 0.8 else NOW + int(rng.integers(-DAY, DAY)),
+            hidden=rng.random() < 0.1,
+            attributes={name: str(value) for name, value in values.items() if rng.random() < 0.8},
+        )
+
+    def _some_absent(self, vectors):
+        return (vectors * (self.rng.random((len(vectors), 1)) < 0.9)).astype(np.float32)

@@ -1,0 +1,122 @@
+"""A real `palate serve`, and short ways to call it."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import grpc
+import psutil
+
+from palate.v1 import admin_pb2, admin_pb2_grpc, data_pb2, data_pb2_grpc, feed_pb2, feed_pb2_grpc
+
+PALATE = (sys.executable, "-m", "palate")
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
+
+
+def ids(items):
+    return [item.item_id for item in items]
+
+
+class Client:
+    """One connection, and so one worker."""
+
+    def __init__(self, address):
+        self.channel = grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])
+        self.feeds = feed_pb2_grpc.FeedServiceStub(self.channel)
+        self.writes = data_pb2_grpc.DataServiceStub(self.channel)
+        self.admin = admin_pb2_grpc.AdminServiceStub(self.channel)
+
+    def page(self, user="", size=20, **fields):
+        return self.feeds.GetFeed(feed_pb2.GetFeedRequest(user_id=user, page_size=size, **fields))
+
+    def feed(self, user="", size=20, **fields):
+        return ids(self.page(user, size, **fields).items)
+
+    def similar(self, item, size=20):
+        request = feed_pb2.GetSimilarItemsRequest(item_id=item, page_size=size)
+        return ids(self.feeds.GetSimilarItems(request).items)
+
+    def upsert(self, *items):
+        items = [{"item_id": item} if isinstance(item, str) else item for item in items]
+        self.writes.UpsertItems(data_pb2.UpsertItemsRequest(items=items))
+
+    def delete(self, *items):
+        self.writes.DeleteItems(data_pb2.DeleteItemsRequest(item_ids=items))
+
+    def declare(self, user, **fields):
+        self.writes.UpsertUsers(data_pb2.UpsertUsersRequest(users=[{"user_id": user, **fields}]))
+
+    def record(self, *events):
+        return self.writes.RecordEvents(data_pb2.RecordEventsRequest(events=events))
+
+    def act(self, user, action, *items, **fields):
+        return self.record(
+            *({"user_id": user, "item_id": i, "action": action, **fields} for i in items)
+        )
+
+    def status(self):
+        return self.admin.GetStatus(admin_pb2.GetStatusRequest(), wait_for_ready=True, timeout=60)
+
+    def settle(self):
+        eventually(lambda: self.status().settled)
+
+
+class Server(Client):
+    def __init__(self, data, workers=1, command=None):
+        self.data, self.workers = data, workers
+        command = command or [*PALATE, "serve", "--workers", str(workers)]
+        self.process = subprocess.Popen(
+            [*command, "--data", data, "--listen", "127.0.0.1:0"],
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        self.printed = []
+        while not self.printed or not self.printed[-1].startswith("Serving"):
+            self.printed.append(self.process.stdout.readline())
+            assert self.printed[-1], "the server did not start"
+        self.address = next(word for word in self.printed[-1].split() if word.startswith("127."))
+        super().__init__(self.address)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        try:
+            self.stop()
+        finally:
+            self.kill()
+
+    def clients(self):
+        """One for each worker."""
+        found = {}
+        while len(found) < self.workers:
+            client = Client(self.address)
+            found[client.status().worker_pid] = client
+        return list(found.values())
+
+    def child(self, role):
+        children = psutil.Process(self.process.pid).children()
+        return next(child for child in children if role in child.cmdline())
+
+    def stop(self):
+        self.channel.close()
+        if self.process.poll() is None:
+            self.process.terminate()
+            assert self.process.wait(60) == 0
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        self.process.stdout.close()

@@ -1,0 +1,146 @@
+"""The request's kernels against their NumPy references, on random catalogues."""
+
+import numpy as np
+import pytest
+
+from palate._ext.covisitation import count_links
+from palate._ext.features import FEATURES, Gatherer
+from palate._ext.merge import Merger
+from palate._ext.tables import STRENGTHS, TASTES, quantised
+from palate._ext.tastes import make_tastes
+from palate.config import SOURCES, Quotas
+from palate.records import DAY, code_of
+from palate.state.profiles import ENTRY
+from tests.random_state import NOW, WEIGHTS, RandomState
+from tests.reference import covisitation, features, merge, tastes
+from tests.reference.viewer import SHORT_TERM, Finder, unit_vectors, view
+
+RADIUS, CONFIDENCE = 0.2, 5
+
+
+@pytest.fixture(scope="module", params=range(12))
+def state(request):
+    return RandomState(request.param)
+
+
+def users(state):
+    """Loads each random user into the state's one viewer, so that leftovers would show."""
+    find = Finder(state.columns)
+    for _ in range(12):
+        excluded = state.rng.choice(state.columns.items["key"][: state.count + 1], 3).tobytes()
+        profile = state.entries(), state.entries(), NOW - 3 * DAY, excluded
+        state.viewer.read(*profile)
+        packed = make_tastes(state.viewer, RADIUS, CONFIDENCE, state.count)
+        traits = [[], [31, -1], [np.nan, 1, 4, 0.5]][state.rng.integers(3)]
+        assert state.viewer.adopt(packed, traits) == []
+        made = np.frombuffer(packed or bytes(TASTES.itemsize), TASTES)[0]
+        medoids = find(made["medoids"][made["medoids"] != 0])
+        yield view(find, WEIGHTS, *profile), made, medoids, traits
+
+
+def test_tastes_match_dbscan_and_an_exact_solve(state):
+    for viewed, made, medoids, _ in users(state):
+        expected = tastes.medoids(state.columns, viewed, RADIUS)
+        assert all(row in tied for row, tied in zip(medoids, expected, strict=True))
+        exact = tastes.user_factors(state.columns, viewed, CONFIDENCE)
+        found = made["factors"]["values"] * made["factors"]["scale"]
+        assert found @ exact >= 0.999 * np.linalg.norm(exact)
+        picks = Finder(state.columns)(made["picks"][made["picks"] != 0])
+        count = len(made["picks"]) * exact.any()
+        best = tastes.picks(state.columns, viewed, made["factors"]["values"], state.count, count)
+        assert picks.tolist() == best.tolist()
+
+
+def test_three_blobs_and_outliers_give_one_medoid_each():
+    state, rng = RandomState(0), np.random.default_rng(0)
+    blobs = np.repeat(rng.standard_normal((3, 64)), 8, axis=0) + 0.2 * rng.standard_normal((24, 64))
+    vectors = np.vstack([blobs, rng.standard_normal((6, 64))]).astype(np.float32)
+    items = state.columns.items[:30]
+    items["content"], items["content_scale"] = quantised(vectors)
+    history = np.zeros(30, ENTRY)
+    history["item"], history["action"] = rng.permutation(items["key"]), code_of("like")
+    state.viewer.read(history.tobytes())
+    made = np.frombuffer(make_tastes(state.viewer, RADIUS, CONFIDENCE, 0), TASTES)[0]
+    assert sorted(state.tables.find(made["medoids"].copy()) // 8) == [0, 1, 2]
+
+
+def test_the_merge_matches_its_reference(state):
+    columns, rng, merger = state.columns, state.rng, Merger(state.viewer, 600)
+    for viewed, made, medoids, _ in users(state):
+        quotas = Quotas(*rng.choice([0, 3, 60, 250], len(SOURCES) - 1).tolist())
+        limit, least = int(rng.choice([1, 40, 500])), int(rng.choice([0, 20, 500]))
+        group = rng.permutation(state.count)[:100].astype(np.int32)
+        numbers = tuple(getattr(quotas, name) for name in SOURCES[1:])
+        count = merger.merge(numbers, limit, least, group, NOW, 1)
+        rows, sources = merger.rows[:count], merger.sources[:count]
+        latest = viewed.liked[:SHORT_TERM]
+        drawn = rows[sources == SOURCES.index("fresh")]
+        assert np.isin(drawn, columns.fresh["row"]).all()
+        proposals = {
+            "covisitation": merge.covisited(state.bundle, viewed),
+            "short_term": columns.neighbours[
+                latest[columns.items["content_scale"][latest] > 0]
+            ].T.ravel()
+            - 1,
+            "long_term": columns.neighbours[medoids].T.ravel() - 1,
+            "als": Finder(columns)(made["picks"]),
+            "fresh": np.append(drawn, np.setdiff1d(merge.thompson(columns, rng), drawn)),
+            "group": group,
+            "trending": columns.trending,
+        }
+        expected = merge.merge(columns, viewed, proposals, quotas, limit, least, NOW)
+        assert sorted(zip(rows, sources, strict=True)) == sorted(zip(*expected, strict=True))
+
+
+def test_features_match_their_reference(state):
+    gatherer = Gatherer(state.viewer, 600)
+    for viewed, made, medoids, traits in users(state):
+        rows = state.rng.permutation(state.count)[: state.rng.choice([1, 13, 600])].astype(np.int32)
+        now = NOW + int(state.rng.integers(3 * DAY))
+        gatherer.gather(rows, len(rows), now)
+        expected = features.gather(
+            state.columns, state.bundle, viewed, made, medoids, traits, rows, now
+        )
+        for name, found, wanted in zip(FEATURES, gatherer.features, expected.T, strict=True):
+            # A mean can round to the next byte, depending on the order of its sum.
+            slack = 3e-3 if name.startswith(("als", "content")) else 1e-5
+            np.testing.assert_allclose(found[: len(rows)], wanted, 1e-4, slack, err_msg=name)
+
+
+def test_nearest_is_an_exact_search(state):
+    items = state.columns.items[: state.count]
+    vectors = unit_vectors(items, "content")
+    among = state.rng.permutation(state.count).astype(np.int32)
+    for row in np.flatnonzero(items["content_scale"])[:5]:
+        rows, cosines = state.tables.nearest(row, among, 30)
+        others = among[(among != row) & (items["content_scale"][among] > 0)]
+        np.testing.assert_allclose(
+            cosines, -np.sort(-vectors[others] @ vectors[row])[:30], atol=1e-5
+        )
+        np.testing.assert_allclose(cosines, vectors[rows] @ vectors[row], atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_covisits_match_dense_counts(seed):
+    rng = np.random.default_rng(seed)
+    events, count, keep = [0, 1, 50, 900, 4000, 4000][seed], 60, 25
+    users = np.sort(rng.integers(40, size=events)).astype(np.int32)
+    rows = (rng.zipf(1.3, events) % count).astype(np.int32)
+    starts, links = count_links(users, rows, count, keep, 0.3)
+    expected = covisitation.strengths(users, rows, count, 0.3)
+    for row in range(count):
+        own, merits = links[starts[row] : starts[row + 1]], expected["merit"][row]
+        np.testing.assert_allclose(merits[own["row"]], -np.sort(-merits[merits > 0])[:keep], 1e-4)
+        for name, strengths in expected.items():
+            np.testing.assert_allclose(
+                STRENGTHS[own[name]], strengths[row, own["row"]].clip(0, 1), 0.03
+            )
+
+
+def test_rows_outside_the_catalogue_are_refused(state):
+    for row in (-1, state.tables.capacity):
+        rows = np.array([row], np.int32)
+        with pytest.raises(ValueError, match="outside"):
+            Gatherer(state.viewer, 8).gather(rows, 1, NOW)
+        with pytest.raises(ValueError, match="outside"):
+            state.tables.labels(rows)
