@@ -7,7 +7,17 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # Listed by name: with a glob, a missing source would silently give a wheel without its kernel.
-KERNELS = ["covisitation", "features", "forest", "merge", "sampling", "tables", "tastes", "viewer"]
+KERNELS = [
+    "covisitation",
+    "features",
+    "forest",
+    "merge",
+    "pages",
+    "sampling",
+    "tables",
+    "tastes",
+    "viewer",
+]
 SOURCES = Path("ext/palate/_ext")
 CHECKED = os.environ.get("PALATE_CHECKED") == "1"
 

@@ -7,6 +7,7 @@ import argparse
 import os
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import psutil
 from bench.getfeed import CALLERS, LOAD_CORE, SERVER_CORE, Users, compare, cost
 from bench.load import GET_FEED, open_loop
 from bench.palate_server import PALATE, Served, palate_server
-from bench.processes import family, memory_by_process, pss_bytes
+from bench.processes import family, free_address, memory_by_process, pss_bytes, running
 from bench.workloads import REFERENCE, write_workload
 from bench.writes import background_writes, record_events_rate
 from palate._ext.tables import NEIGHBOURS
@@ -66,29 +67,30 @@ def neighbour_recall(data: Path) -> None:
     print(f"Neighbour recall@{NEIGHBOURS}: {found.mean():.3f}, probing {index.nprobe} lists")
 
 
+def open_loop_floor(users: Users, rate: float) -> None:
+    """The tail that grpcio and the machine have with no Palate in them."""
+    address = free_address()
+    with running([sys.executable, "-m", "bench.floor_server", address], address, SERVER_CORE):
+        print(f"  the empty call: {open_loop(address, GET_FEED, users.requests(), 15, rate, 0)}")
+
+
 def under_writes(palate: Served, users: Users, rate: float, unloaded_p50: float) -> None:
-    requests, before = users.requests(), palate.status()
+    requests = users.requests()
+    print(f"\nOpen loop at half of peak, where the unloaded p50 is {unloaded_p50:.2f} ms")
+    print(f"  no writes: {open_loop(palate.address, GET_FEED, requests, 15, rate, seed=0)}")
+    before = palate.status()
     with background_writes(palate.address, cores=LOAD_CORE) as written:
         result = open_loop(palate.address, GET_FEED, requests, 30, rate, seed=0)
     after = palate.status()
     events, items = written.events / written.seconds, written.items / written.seconds
     print(
-        f"\nOpen loop at {rate:,.0f} calls/s, with {events:.0f} events and {items:.1f} items a second"
-    )
-    print(
-        f"  p50 {result.p50:.2f}, p90 {result.p90:.2f}, p99 {result.p99:.2f}, p99.9 {result.p999:.2f} ms"
+        f"  {events:.0f} events and {items:.1f} items a second, {written.errors} errors: {result}"
     )
     print(f"  p99 over the unloaded p50: {result.p99 / unloaded_p50:.1f}")
-    print(
-        f"  errors: {result.errors + written.errors}; send delay p99 {result.send_delay_p99:.2f} ms"
-    )
-    misses = after.neighbour_misses - before.neighbour_misses
-    print(
-        f"  neighbour cache misses: {misses / (after.neighbour_lookups - before.neighbour_lookups):.4%}"
-    )
-    print(
-        f"  stale tastes: {(after.taste_misses - before.taste_misses) / result.calls:.4%} of feeds"
-    )
+    lookups = after.neighbour_lookups - before.neighbour_lookups
+    misses = (after.neighbour_misses - before.neighbour_misses) / lookups
+    stale = (after.taste_misses - before.taste_misses) / result.calls
+    print(f"  neighbour cache misses: {misses:.4%}; feeds with stale tastes: {stale:.4%}")
 
 
 def nothing_cached(data: Path, palate: Served, users: Users) -> None:
@@ -118,6 +120,7 @@ def main() -> None:
         costs = compare(data, palate, users, arguments.rounds)
         peak, unloaded = costs["Palate", CALLERS].calls_per_second, costs["Palate", 1].p50_ms
         under_writes(palate, users, peak / 2, unloaded)
+        open_loop_floor(users, peak / 2)
         print(f"Memory (PSS), one worker: {pss_bytes(palate.pid) / MEGABYTE:,.0f} MB")
         print(f"RecordEvents in batches of 500: {record_events_rate(palate.address):,.0f} events/s")
         palate.settle()

@@ -131,9 +131,8 @@ def test_an_item_taken_down_is_gone_from_every_worker_at_once(served, how):
 
 def test_a_new_item_is_recommended_for_its_content(served, world):
     served.act("fan", "like", "item-77")
-    served.upsert(
-        {"item_id": "twin", "vector": world.vectors[77], "categories": [world.topic_of("item-77")]}
-    )
+    labels = [world.topic_of("item-77"), world.subtopic_names[world.items.subtopic[77]]]
+    served.upsert({"item_id": "twin", "vector": world.vectors[77], "categories": labels})
     served.settle()
     assert "twin" in served.similar("item-77") and "item-77" in served.similar("twin")
     assert {i.item_id: i.source for i in served.page("fan", 500).items}["twin"] == "short_term"

@@ -7,10 +7,11 @@ from palate._ext.covisitation import count_links
 from palate._ext.features import FEATURES, Gatherer
 from palate._ext.merge import Merger
 from palate._ext.tables import STRENGTHS, TASTES, quantised
-from palate._ext.tastes import make_tastes
+from palate.bundle.bundle import Bundle, Facts
 from palate.config import SOURCES, Quotas
 from palate.records import DAY, code_of
 from palate.state.profiles import ENTRY
+from palate.state.tastes import TasteMaker
 from tests.random_state import NOW, WEIGHTS, RandomState
 from tests.reference import covisitation, features, merge, tastes
 from tests.reference.viewer import SHORT_TERM, Finder, unit_vectors, view
@@ -23,6 +24,11 @@ def state(request):
     return RandomState(request.param)
 
 
+def tastes_of(state):
+    facts = Facts(taste_radius=RADIUS, als_confidence=CONFIDENCE, als_rows=state.count)
+    return TasteMaker(state.columns, Bundle(facts=facts), WEIGHTS).make(state.viewer)
+
+
 def users(state):
     """Loads each random user into the state's one viewer, so that leftovers would show."""
     find = Finder(state.columns)
@@ -30,7 +36,7 @@ def users(state):
         excluded = state.rng.choice(state.columns.items["key"][: state.count + 1], 3).tobytes()
         profile = state.entries(), state.entries(), NOW - 3 * DAY, excluded
         state.viewer.read(*profile)
-        packed = make_tastes(state.viewer, RADIUS, CONFIDENCE, state.count)
+        packed = tastes_of(state)
         traits = [[], [31, -1], [np.nan, 1, 4, 0.5]][state.rng.integers(3)]
         assert state.viewer.adopt(packed, traits) == []
         made = np.frombuffer(packed or bytes(TASTES.itemsize), TASTES)[0]
@@ -60,7 +66,7 @@ def test_three_blobs_and_outliers_give_one_medoid_each():
     history = np.zeros(30, ENTRY)
     history["item"], history["action"] = rng.permutation(items["key"]), code_of("like")
     state.viewer.read(history.tobytes())
-    made = np.frombuffer(make_tastes(state.viewer, RADIUS, CONFIDENCE, 0), TASTES)[0]
+    made = np.frombuffer(tastes_of(state), TASTES)[0]
     assert sorted(state.tables.find(made["medoids"].copy()) // 8) == [0, 1, 2]
 
 

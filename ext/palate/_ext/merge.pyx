@@ -111,6 +111,12 @@ cdef class Merger:
 
     cdef void _add_neighbours(self, int source, int first, int last, Py_ssize_t end) noexcept nogil:
         cdef int rank, taste
+        cdef int32_t row
+        for taste in range(first, last):
+            for rank in range(NEIGHBOURS // 2 if self.viewer.anchors[taste] >= 0 else 0):
+                row = max(self.viewer.neighbours[taste][rank] - 1, 0)
+                prefetch(self.marks + row)
+                prefetch(self.tables.until + row)
         for rank in range(NEIGHBOURS):
             for taste in range(first, last):
                 if self.count >= end:
@@ -136,6 +142,9 @@ cdef class Merger:
                 self.tables, self.viewer.liked[place], link_limit(place), &links[place])
             for i in range(0, lengths[place], 8):
                 prefetch(links[place] + i)
+        for place in range(recent):
+            for i in range(lengths[place]):
+                prefetch(marks + links[place][i].row)
         # Pool place 0 soaks up what is taken, so that the loop needs no branch.
         for place in range(recent):
             weight, anchor = recency(place), self.viewer.liked[place]
@@ -170,11 +179,24 @@ cdef class Merger:
 
     cdef void _add_best(self, int source, Py_ssize_t first, Py_ssize_t size,
                         Py_ssize_t quota) noexcept nogil:
-        cdef Py_ssize_t i, place, count = 0
-        for i in range(first, size):
-            self.keys[count] = ranked(self.pool_merits[i], i)
-            count += self._may_show(self.pool_rows[i])
-        for i in range(keep_best(self.keys, count, quota)):
-            place = place_of(self.keys[i])
-            self._offer(source, self.pool_rows[place], self.pool_merits[place],
-                        self.pool_anchors[place])
+        """The best first and the checks after, since checking means a cache miss for each row."""
+        cdef uint64_t *keys = self.keys
+        cdef Py_ssize_t i, place, best, count = size - first, end = self.count + quota
+        for i in range(count):
+            keys[i] = ranked(self.pool_merits[first + i], first + i)
+        best = keep_best(keys, count, quota)
+        while best:
+            for i in range(best):
+                prefetch(self.tables.until + self.pool_rows[place_of(keys[i])])
+            for i in range(best):
+                place = place_of(keys[i])
+                self._offer(source, self.pool_rows[place], self.pool_merits[place],
+                            self.pool_anchors[place])
+            if self.count == end:
+                return
+            place = 0
+            for i in range(best, count):
+                keys[place] = keys[i]
+                place += self._may_show(self.pool_rows[place_of(keys[i])])
+            count = place
+            best = keep_best(keys, count, end - self.count)

@@ -12,6 +12,14 @@ cdef inline uint64_t ranked(float score, int32_t place) noexcept nogil:
     return <uint64_t>bits << 32 | <uint32_t>~place
 
 
+cdef inline float score_of(uint64_t key) noexcept nogil:
+    cdef uint32_t bits = key >> 32
+    cdef float score
+    bits ^= 0x80000000U if bits >> 31 else 0xFFFFFFFFU
+    memcpy(&score, &bits, 4)
+    return score
+
+
 cdef inline int32_t place_of(uint64_t key) noexcept nogil:
     return ~<int32_t>key
 

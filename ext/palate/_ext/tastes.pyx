@@ -1,11 +1,11 @@
 """A history's long-term tastes: DBSCAN medoids, the ALS user vector and its best items."""
 
-from libc.math cimport expf
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.math cimport INFINITY, expf
+from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from palate._ext.layout cimport DIMENSIONS, MEDOIDS, PICKS, Item, Tastes, Vector
-from palate._ext.selection cimport keep_best, place_of, ranked, sort_best
+from palate._ext.selection cimport keep_best, place_of, ranked, score_of, sort_best
 from palate._ext.vectors cimport add_scaled, dots, set_direction
 from palate._ext.viewer cimport MAX_LIKED, Viewer, recency
 
@@ -21,18 +21,24 @@ cdef enum:
 cdef double DAY = 86400e6
 
 
-def make_tastes(Viewer viewer not None, float radius, float confidence, Py_ssize_t pick_from):
-    """Packed tastes. The radius is a cosine distance; picks come from the first rows."""
+def make_tastes(Viewer viewer not None, float radius, float confidence,
+                const int8_t[:, ::1] factors, const float[::1] scales):
+    """Packed tastes. The radius is a cosine distance.
+
+    Picks come from the first rows, whose factors are passed as a copy that is quicker to scan.
+    """
     cdef Tastes tastes
+    if (factors.shape[0] != scales.shape[0] or factors.shape[1] != DIMENSIONS
+            or scales.shape[0] > viewer.tables.capacity):
+        raise ValueError("the factors do not fit the catalogue")
     if not viewer.liked_count:
         return b""
-    pick_from = min(pick_from, viewer.tables.capacity)
     with nogil:
         memset(&tastes, 0, sizeof(Tastes))
         _find_medoids(viewer, radius, &tastes)
         _fold_in(viewer, confidence, &tastes.factors)
         if tastes.factors.scale:
-            _pick(viewer, pick_from, &tastes)
+            _pick(viewer, factors, scales, &tastes)
     return (<char *>&tastes)[:sizeof(Tastes)]
 
 
@@ -45,7 +51,8 @@ cdef void _find_medoids(Viewer viewer, float radius, Tastes *tastes) noexcept no
     cdef float mean[DIMENSIONS]
     cdef uint64_t keys[MAX_LIKED]
     cdef Py_ssize_t i, count = 0, clusters, cluster
-    cdef float age = 0, total
+    cdef double age = 0
+    cdef float total
     memset(mean, 0, sizeof(mean))
     for i in range(viewer.liked_count):
         if i:
@@ -155,31 +162,33 @@ cdef void _fold_in(Viewer viewer, float confidence, Vector *user) noexcept nogil
     set_direction(user, x)
 
 
-cdef void _pick(Viewer viewer, Py_ssize_t end, Tastes *tastes) noexcept nogil:
+cdef void _pick(Viewer viewer, const int8_t[:, ::1] factors, const float[::1] scales,
+                Tastes *tastes) noexcept nogil:
     cdef const Item *items = viewer.tables.items
     cdef int32_t rows[BLOCK]
     cdef float products[BLOCK]
     cdef uint64_t keys[2 * PICKS + BLOCK]
-    cdef uint64_t floor = 0
+    cdef uint64_t floor
     cdef Py_ssize_t i, size, start = 0, kept = 0
-    cdef float scale
+    cdef Py_ssize_t end = scales.shape[0]
+    cdef float least = -INFINITY
+    for i in range(BLOCK):
+        rows[i] = i
     for i in range(viewer.history_length):
         viewer.marks[viewer.blocked[i]] = 1
     while start < end:
         size = min(BLOCK, end - start)
+        dots(&factors[start, 0], DIMENSIONS, rows, size, tastes.factors.values, products)
         for i in range(size):
-            rows[i] = start + i
-        dots(items.factors, sizeof(Item), rows, size, tastes.factors.values, products)
-        for i in range(size):
-            scale = items[start + i].factor_scale * items[start + i].factor_norm
-            keys[kept] = ranked(products[i] * scale, start + i)
-            if keys[kept] > floor:
-                kept += scale > 0 and not viewer.marks[start + i]
+            if products[i] * scales[start + i] >= least:
+                keys[kept] = ranked(products[i] * scales[start + i], start + i)
+                kept += scales[start + i] > 0 and not viewer.marks[start + i]
         if kept >= 2 * PICKS:
             keep_best(keys, kept, PICKS)
             kept, floor = PICKS, keys[0]
             for i in range(PICKS):
                 floor = min(floor, keys[i])
+            least = score_of(floor)
         start += size
     for i in range(viewer.history_length):
         viewer.marks[viewer.blocked[i]] = 0

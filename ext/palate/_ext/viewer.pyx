@@ -83,6 +83,8 @@ cdef class Viewer:
         for i in range(self.blocked_count):
             self.marks[self.blocked[i]] = 0
         for i in range(min(self.liked_count, RECENT)):
+            if self.liked[i] < self.tables.linked_rows:
+                prefetch(self.tables.link_starts + self.liked[i])
             for action in range(4):
                 prefetch(<char *>(self.tables.items + self.liked[i]) + 64 * action)
 

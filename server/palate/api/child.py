@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import json
@@ -15,7 +16,7 @@ from msgspec import json
 from palate.config import Settings
 from palate.errors import PalateError
 
-_KEEPER_NICENESS = 5
+_KEEPER_NICENESS = 10
 
 
 def main() -> None:
@@ -40,7 +41,7 @@ def main() -> None:
         if role == "keeper":
             from palate.state.keeper import Keeper
 
-            os.nice(_KEEPER_NICENESS)
+            _give_way()
             Keeper(data, settings).run(stopping, on_ready)
         else:
             from palate.api.worker import run_worker
@@ -48,6 +49,14 @@ def main() -> None:
             run_worker(data, settings, address, stopping, on_ready)
     except PalateError as error:
         sys.exit(f"palate: {error}")
+
+
+def _give_way() -> None:
+    """On a core that it shares, the keeper runs between calls, and still gets a tenth of it."""
+    os.nice(_KEEPER_NICENESS)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from random import Random
 
 import grpc
 
+from palate._ext.pages import encode_items
 from palate.config import SOURCES, Settings, nearest
 from palate.errors import InputError, NotFoundError
 from palate.feed.live import MAX_PAGE_SIZE, Live
@@ -17,7 +18,7 @@ from palate.storage.store import Profile, Store
 from palate.v1 import feed_pb2
 
 DEFAULT_PAGE_SIZE = 20
-_HURRY_SECONDS = 0.005
+_SOURCE_NAMES = tuple(name.encode() for name in SOURCES)
 _STRANGER = Profile()
 
 
@@ -26,9 +27,7 @@ class FeedService:
         self._live, self._store, self._served, self._feeds = live, store, served, settings.feeds
         self._random_bits = Random().getrandbits
 
-    def GetFeed(
-        self, request: feed_pb2.GetFeedRequest, context: grpc.ServicerContext
-    ) -> feed_pb2.GetFeedResponse:
+    def GetFeed(self, request: feed_pb2.GetFeedRequest, context: grpc.ServicerContext) -> bytes:
         user_id, name, size = request.user_id, request.feed or "home", _page_size(request.page_size)
         if (feed := self._feeds.get(name)) is None:
             hint = nearest(name[:100], self._feeds)
@@ -41,43 +40,42 @@ class FeedService:
             self._store.profile(key_of(check_id(user_id, "user_id"))) if user_id else _STRANGER
         )
         now, seed = wall_clock(), self._random_bits(64)
-        response = feed_pb2.GetFeedResponse(feed_id=f"{now:014x}{seed:016x}")
         generation = self._live.current()
         ranking = generation.borrow()
-        hurried = context.time_remaining() < _HURRY_SECONDS
-        page = ranking.page(profile, feed, size, now, seed, excluded, hurried)
-        _add_items(response, ranking, page, request.explain, now)
+        page = ranking.page(profile, feed, size, now, seed, excluded, context.time_remaining)
+        items = _encoded_items(ranking, page, request.explain, now)
         generation.give_back(ranking)
-        response.degraded = page.degraded
+        feed_id, bundle = f"{now:014x}{seed:016x}", generation.bundle.name
         self._served.append(
             ServedPage(
-                response.feed_id,
+                feed_id,
                 now,
                 user_id,
                 name,
-                generation.bundle.name,
+                bundle,
                 seed,
-                generation.columns.items["key"][page.rows].tobytes(),
-                page.sources.tobytes(),
-                page.propensities.tobytes(),
+                page.keys,
+                page.sources,
+                page.propensities,
             )
         )
-        return response
+        # Two encoded messages, end to end, are the message with the fields of both.
+        rest = feed_pb2.GetFeedResponse(feed_id=feed_id, degraded=page.degraded)
+        return items + rest.SerializeToString()
 
     def GetSimilarItems(
         self, request: feed_pb2.GetSimilarItemsRequest, context: grpc.ServicerContext
-    ) -> feed_pb2.GetSimilarItemsResponse:
+    ) -> bytes:
         item_id, size = check_id(request.item_id, "item_id"), _page_size(request.page_size)
         generation, now = self._live.current(), wall_clock()
-        ranking, response = generation.borrow(), feed_pb2.GetSimilarItemsResponse()
+        ranking = generation.borrow()
         try:
             if (row := int(ranking.tables.find(keys_of([item_id]))[0])) < 0:
                 raise NotFoundError(f"item_id: there is no item {quoted(item_id)}; upsert it first")
             page = similar_items(ranking, row, size, now)
-            _add_items(response, ranking, page, request.explain, now)
+            return _encoded_items(ranking, page, request.explain, now)
         finally:
             generation.give_back(ranking)
-        return response
 
 
 def _page_size(size: int) -> int:
@@ -86,22 +84,19 @@ def _page_size(size: int) -> int:
     return size or DEFAULT_PAGE_SIZE
 
 
-def _add_items(
-    response: feed_pb2.GetFeedResponse | feed_pb2.GetSimilarItemsResponse,
-    ranking: Ranking,
-    page: Page,
-    explain: bool,
-    now: int,
-) -> None:
-    add = response.items.add
-    columns = page.scores.tolist(), page.sources.tolist(), page.propensities.tolist()
-    for item_id, score, source, propensity in zip(
-        ranking.tables.labels(page.rows), *columns, strict=True
-    ):
-        add(item_id=item_id, score=score, source=SOURCES[source], propensity=propensity)
-    if explain:
-        titles = ranking.tables.labels(page.rows, True)
-        for item, title, text in zip(
-            response.items, titles, reasons(ranking, page, now), strict=True
-        ):
-            item.title, item.reason.text = title, text
+def _encoded_items(ranking: Ranking, page: Page, explain: bool, now: int) -> bytes:
+    encoded = encode_items(
+        ranking.tables,
+        page.packed_rows,
+        page.scores,
+        page.sources,
+        page.propensities,
+        _SOURCE_NAMES,
+    )
+    if not explain:
+        return encoded
+    message = feed_pb2.GetFeedResponse.FromString(encoded)
+    titles, texts = ranking.tables.labels(page.rows, True), reasons(ranking, page, now)
+    for item, title, text in zip(message.items, titles, texts, strict=True):
+        item.title, item.reason.text = title, text
+    return message.SerializeToString()

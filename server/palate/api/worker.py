@@ -14,6 +14,7 @@ from palate.api.admin_service import AdminService
 from palate.api.data_service import DataService
 from palate.api.feed_service import FeedService
 from palate.api.handlers import add_service
+from palate.api.pool import LeanPool
 from palate.config import Settings
 from palate.feed.live import Live
 from palate.storage.served import ServedLog
@@ -21,7 +22,7 @@ from palate.storage.store import Store
 from palate.v1 import admin_pb2, data_pb2, feed_pb2
 
 MAX_MESSAGE_BYTES = 64 << 20
-_FEED_THREADS = 2
+_FEED_THREADS = 4  # one would do, but a call holds its thread while its request arrives
 _WRITE_THREADS = 8
 _OTHER_THREADS = 8
 _DRAIN_SECONDS = 10
@@ -43,8 +44,8 @@ def run_worker(
     # Feeds have threads of their own, so that no slow write or open stream can hold them up.
     server = grpc.server(ThreadPoolExecutor(_OTHER_THREADS), options=_OPTIONS)
     services = (
-        (feed_pb2, FeedService(live, store, served, settings), ThreadPoolExecutor(_FEED_THREADS)),
-        (data_pb2, DataService(live.control, store, settings), ThreadPoolExecutor(_WRITE_THREADS)),
+        (feed_pb2, FeedService(live, store, served, settings), LeanPool(_FEED_THREADS)),
+        (data_pb2, DataService(live.control, store, settings), LeanPool(_WRITE_THREADS)),
         (admin_pb2, AdminService(live, store), None),
     )
     checks, names = health.HealthServicer(), []

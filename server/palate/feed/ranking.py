@@ -1,15 +1,16 @@
 """The request path: profile, sources, features, trees, page. Training replays the same steps."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
-from numpy.typing import NDArray
 
 from palate._ext.features import Gatherer
 from palate._ext.merge import Merger
+from palate._ext.pages import take
 from palate._ext.sampling import Picker
 from palate._ext.tables import NEIGHBOURS, Tables
 from palate._ext.viewer import Viewer
@@ -17,7 +18,7 @@ from palate.bundle.bundle import Bundle
 from palate.bundle.schema import NO_GROUP, group_of
 from palate.config import FeedSettings
 from palate.feed.untrained import UntrainedScorer
-from palate.records import HOUR, Floats, Rows
+from palate.records import HOUR, Rows
 from palate.state import neighbours
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
@@ -25,18 +26,24 @@ from palate.state.profiles import decode_declared
 from palate.state.tastes import TasteMaker
 from palate.storage.store import Profile
 
+_SEARCH_SECONDS = 0.005
 _log = logging.getLogger(__name__)
 
 
 class Page(NamedTuple):
-    """Columns with one entry for each slot."""
+    """Packed columns, with one entry for each slot."""
 
-    rows: Rows
-    scores: Floats
-    sources: NDArray[np.uint8]  # places in config.SOURCES
-    propensities: Floats
-    anchors: Rows  # the item of the user's that led to this one, or -1
+    packed_rows: bytes
+    keys: bytes
+    scores: bytes
+    sources: bytes  # places in config.SOURCES
+    anchors: bytes  # the row of the user's item that led to this one, or -1
+    propensities: bytes
     degraded: bool
+
+    @property
+    def rows(self) -> Rows:
+        return np.frombuffer(self.packed_rows, np.int32)
 
 
 @dataclass
@@ -66,7 +73,7 @@ class Ranking:
         self._picker = Picker(capacity)
         self._scores = np.zeros(self.gatherer.features.shape[1], np.float32)
         self._scorer = bundle.scorer or UntrainedScorer()
-        self._tastes = TasteMaker(bundle, weights)
+        self._tastes = TasteMaker(columns, bundle, weights)
         self._groups = list(bundle.groups)
         self._degraded = False
 
@@ -78,23 +85,25 @@ class Ranking:
         now: int,
         seed: int,
         excluded: bytes = b"",
-        hurried: bool = False,
+        seconds_left: Callable[[], float] | None = None,
     ) -> Page:
         merger, picker = self.merger, self._picker
-        count = self.propose(profile, feed, size, now, seed, excluded, hurried)
+        count = self.propose(profile, feed, size, now, seed, excluded, seconds_left)
         self.gatherer.gather(merger.rows, count, now)
         self._scorer.score(self.gatherer.features, count, self._scores)
         filled = picker.pick(self._scores, count, size, feed.temperature, seed ^ 1)
-        places = picker.places[:filled].astype(np.intp)
-        self.tally.feeds += 1
-        return Page(
-            merger.rows[places],
-            self._scores[places],
-            merger.sources[places],
-            picker.propensities[:filled].copy(),
-            merger.anchors[places],
-            self._degraded,
+        rows, keys, scores, sources, anchors = take(
+            self.tables,
+            picker.places,
+            filled,
+            merger.rows,
+            self._scores,
+            merger.sources,
+            merger.anchors,
         )
+        self.tally.feeds += 1
+        propensities = picker.propensities[:filled].tobytes()
+        return Page(rows, keys, scores, sources, anchors, propensities, self._degraded)
 
     def propose(
         self,
@@ -104,7 +113,7 @@ class Ranking:
         now: int,
         seed: int,
         excluded: bytes = b"",
-        hurried: bool = False,
+        seconds_left: Callable[[], float] | None = None,
     ) -> int:
         """Fill the merger with candidates, and return their number."""
         viewer = self.viewer
@@ -124,7 +133,7 @@ class Ranking:
             group, uncached = NO_GROUP, viewer.adopt(tastes)
         self.tally.neighbour_lookups += viewer.anchor_count
         self.tally.neighbour_misses += len(uncached)
-        self._degraded = bool(uncached) and (hurried or not self._look_up(uncached))
+        self._degraded = bool(uncached) and not self._look_up(uncached, seconds_left)
         quotas = structs.astuple(feed.sources)
         return self.merger.merge(quotas, feed.candidates, least, self._groups[group], now, seed)
 
@@ -134,7 +143,9 @@ class Ranking:
         tastes = self._tastes.make(self.viewer)
         return profile._replace(tastes_stamp=self._tastes.stamp, tastes=tastes)
 
-    def _look_up(self, anchors: list[int]) -> bool:
+    def _look_up(self, anchors: list[int], seconds_left: Callable[[], float] | None) -> bool:
+        if seconds_left and seconds_left() < _SEARCH_SECONDS:
+            return False
         rows = np.unique(np.array(anchors, np.int32))
         try:
             found = neighbours.search(

@@ -1,5 +1,7 @@
 """Says why a source proposed an item."""
 
+import numpy as np
+
 from palate.config import SOURCES
 from palate.feed.ranking import Page, Ranking
 from palate.state.catalogue import showable
@@ -17,11 +19,12 @@ _TEXTS = {
 
 
 def reasons(ranking: Ranking, page: Page, now: int) -> list[str]:
+    anchors = np.frombuffer(page.anchors, np.int32)
     # An item that was taken down is not named.
-    named = showable(ranking.columns, page.anchors[page.anchors >= 0], now)
+    named = showable(ranking.columns, anchors[anchors >= 0], now)
     labels = zip(ranking.tables.labels(named, True), ranking.tables.labels(named), strict=True)
     names = dict(zip(named.tolist(), (f"“{title or name}”" for title, name in labels), strict=True))
     return [
         _TEXTS[SOURCES[source]].format(names.get(anchor, "an earlier item"))
-        for source, anchor in zip(page.sources.tolist(), page.anchors.tolist(), strict=True)
+        for source, anchor in zip(page.sources, anchors.tolist(), strict=True)
     ]

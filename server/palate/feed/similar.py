@@ -20,9 +20,15 @@ def similar_items(ranking: Ranking, row: int, size: int, now: int) -> Page:
         source, (rows, scores) = "covisitation", _by_covisits(ranking, row, size, now)
         if not len(rows):
             source, (rows, scores) = "catalogue", _by_categories(ranking, row, size, now)
-    sources = np.full(len(rows), SOURCES.index(source), np.uint8)
-    anchors = np.full(len(rows), row, np.int32)
-    return Page(rows, scores, sources, np.ones(len(rows), np.float32), anchors, False)
+    return Page(
+        rows.tobytes(),
+        ranking.columns.items["key"][rows].tobytes(),
+        scores.tobytes(),
+        bytes([SOURCES.index(source)]) * len(rows),
+        np.int32(row).tobytes() * len(rows),
+        np.float32(1).tobytes() * len(rows),
+        degraded=False,
+    )
 
 
 def _by_content(ranking: Ranking, row: int, size: int, now: int) -> tuple[Rows, Floats]:

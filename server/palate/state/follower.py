@@ -40,7 +40,6 @@ class Follower:
         if source := shelf.bundle_folder(data, name):
             shelf.verify(source, store.last_position())
         self.bundle, self._projection = load_bundle(source), load_projection(source)
-        self.tastes = TasteMaker(self.bundle, weights)
         self.folders = [resumed] if resumed else []  # the last one is in use
         if resumed:
             columns = open_columns(resumed, "r+")
@@ -50,6 +49,7 @@ class Follower:
             columns = empty_columns(self._new_folder())
         self._catalogue = Catalogue(columns, self.bundle.facts.schema, self._new_folder)
         self._viewer = Viewer(self._catalogue.tables, weights.by_code)
+        self.tastes = TasteMaker(columns, self.bundle, weights)
         if source and self._projection:
             encoder = self._projection.layout.encoder
             self._embedder = TextEmbedder(data, source / ENCODER_FOLDER, encoder, threads=1)
@@ -100,7 +100,8 @@ class Follower:
         if self._viewer.tables is not tables:
             self._viewer = Viewer(tables, self._weights.by_code)
         users = _take(self._changed_users, _USERS_A_SLICE) or self._sweep()
-        self.tastes.refresh(self._store, self._viewer, users)
+        if users:
+            self.tastes.refresh(self._store, self._viewer, users)
         waiting = self.unread_items or self._uncached or self._changed_users
         return bool(waiting) or self._swept_to <= _LAST_USER
 

@@ -28,7 +28,7 @@ from palate.storage.locks import folder_lock
 from palate.storage.served import forget_served
 from palate.storage.store import Store
 
-_TICK_SECONDS = 0.025
+_TICK_SECONDS = 0.1
 _CHORES_SECONDS = 0.5
 _LAYOUT_VERSION = 1
 _log = logging.getLogger(__name__)
@@ -52,9 +52,9 @@ class Keeper:
         self._weights = ActionWeights(settings.actions)
         self._control = Control(data)
         self._parked_file = data / "live" / "parked.json"
-        self._builder = ThreadPoolExecutor(1)
+        self._background = ThreadPoolExecutor(2)
         self._next: Future[Follower] | None = None
-        self._import: Future[None] | None = None
+        self._upkeep: Future[None] = self._background.submit(lambda: None)
         self._tried = self._forgot_hour = ""
 
     def run(self, stopping: threading.Event, on_ready: Callable[[], None]) -> None:
@@ -114,12 +114,18 @@ class Keeper:
         names = shelf.bundle_names(self._data)
         if names and names[0] != self._tried and not self._next:
             self._tried = names[0]
-            self._next = self._builder.submit(self._follow, names[0])
-        if not self._import or self._import.done():
-            self._import = self._builder.submit(finish_interrupted_import, self._data, self._store)
+            self._next = self._background.submit(self._follow, names[0])
+        if self._upkeep.done():
+            if error := self._upkeep.exception():
+                _log.warning("%s", error)
+            self._upkeep = self._background.submit(self._keep_store)
         if (hour := time.strftime("%F %H")) != self._forgot_hour:
             self._forgot_hour = hour
             forget_served(self._data, self._settings.served_days, wall_clock())
+
+    def _keep_store(self) -> None:
+        finish_interrupted_import(self._data, self._store)
+        self._store.checkpoint()
 
     def _swap(self, follower: Follower, built: Future[Follower]) -> Follower:
         self._next = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ from palate.errors import InputError
 from palate.records import Events, Items, Record, Users, key_of
 from palate.state.profiles import encode_declared, entries_by_user, merged
 from palate.storage.locks import FolderBusyError, folder_lock
-from palate.storage.store import Store
+from palate.storage.store import Profile, Store
 
 _VECTOR_LENGTH = "vector_length"
 _IMPORT_COMMITTED = "import_committed"
+_USERS_AT_ONCE = 128
+_NEW_PROFILE = Profile()
 _ALL_STAGED = 2**63 - 1
 
 
@@ -97,10 +100,13 @@ def _write_events(store: Store, events: Events) -> Receipt:
     if repeats:
         events = events.select(new)
     position = store.append(events)
-    store.put_profiles(
-        (user, merged(store.profile(user), history, seen))
-        for user, history, seen in entries_by_user(events.table, position)
-    )
+    changes = entries_by_user(events.table, position)
+    while some := list(islice(changes, _USERS_AT_ONCE)):
+        known = store.profiles([user for user, _, _ in some])
+        store.put_profiles(
+            (user, merged(known.get(user, _NEW_PROFILE), history, seen))
+            for user, history, seen in some
+        )
     return Receipt(position, repeats)
 
 

@@ -3,7 +3,7 @@
 import fcntl
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import apsw
@@ -21,10 +21,11 @@ class _ThreadConnection(threading.local):
         self.sql.set_busy_timeout(30_000)
         self.sql.pragma("synchronous", "full" if durable else "normal")
         self.sql.pragma("fullfsync", True)
-        self.sql.pragma("mmap_size", 1 << 40)
-        self.sql.pragma("cache_size", -16_384)
-        self.sql.pragma("wal_autocheckpoint", 8192)
-        self.sql.pragma("journal_size_limit", 64 << 20)
+        # No mmap_size: SQLite drops its whole map whenever another connection commits.
+        self.sql.pragma("cache_size", -8192)
+        # A backstop. In a server, the keeper checkpoints sooner, and gives way to feeds.
+        self.sql.pragma("wal_autocheckpoint", 16_384)
+        self.sql.pragma("journal_size_limit", 128 << 20)
 
 
 class Database:
@@ -49,6 +50,13 @@ class Database:
     @property
     def sql(self) -> apsw.Connection:
         return self._thread.sql
+
+    def checkpoint(self) -> None:
+        """Copy the WAL into the file. Writers wait only for its last few pages."""
+        with suppress(apsw.BusyError):
+            if self.sql.wal_checkpoint()[0]:
+                with self._turn():  # the WAL starts over only if nothing was added meanwhile
+                    self.sql.wal_checkpoint()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import json
 from numpy.typing import NDArray
 
 from palate.errors import InputError
@@ -110,6 +111,15 @@ class Store(Database):
             (user,),
         ).get
         return Profile(*row) if row else Profile()
+
+    def profiles(self, users: Sequence[int]) -> dict[int, Profile]:
+        """Those that exist."""
+        rows: Any = self.sql.execute(
+            "SELECT user, tastes_stamp, tastes, declared, seen, history FROM profiles "
+            "WHERE user IN (SELECT value FROM json_each(?))",
+            (json.encode(users).decode(),),
+        )
+        return {row[0]: Profile._make(row[1:]) for row in rows}
 
     def put_profiles(self, profiles: Iterable[tuple[int, Profile]]) -> None:
         self.sql.executemany(

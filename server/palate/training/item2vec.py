@@ -18,6 +18,7 @@ _PAIR_DISTANCE = 5
 _LEAST_PAIRS = 1000
 _BATCH = 512
 _TEMPERATURE = 0.1
+_DROPPED_TOKENS = 0.2
 _MAX_STEPS = 3000
 _CHECK_EVERY = 100
 _PATIENCE = 3
@@ -41,9 +42,10 @@ def visit_pairs(likes: Likes, random: np.random.Generator) -> Pairs:
 
 
 class _Net(torch.nn.Module):
-    def __init__(self, layout: InputLayout, inputs: Inputs, start: Projection) -> None:
+    def __init__(self, inputs: Inputs, start: Projection, random: np.random.Generator) -> None:
         super().__init__()
-        self._layout, self._inputs, self._mean = layout, inputs, start.mean
+        self._layout, self._mean = start.layout, start.mean
+        self._inputs, self._random = inputs, random
         self.dense = torch.nn.Parameter(torch.tensor(start.dense_weights))
         self.tokens = torch.nn.Parameter(torch.tensor(start.token_weights))
 
@@ -56,8 +58,14 @@ class _Net(torch.nn.Module):
             offsets = np.cumsum(counts) - counts
             spread = np.repeat(inputs.starts[places] - offsets, counts) + np.arange(counts.sum())
             tokens = torch.from_numpy(inputs.tokens[spread].astype(np.int64))
+            # Dropping labels teaches the net to place an item that arrives without them.
+            kept = self._random.random(len(tokens)) >= _DROPPED_TOKENS * torch.is_grad_enabled()
             sums = functional.embedding_bag(
-                tokens, self.tokens, torch.from_numpy(offsets), mode="sum"
+                tokens,
+                self.tokens,
+                torch.from_numpy(offsets),
+                mode="sum",
+                per_sample_weights=torch.from_numpy(kept.astype(np.float32)),
             )
             vectors = vectors + sums / torch.from_numpy(counts.clip(1)[:, None]).sqrt()
         return functional.normalize(vectors)
@@ -85,7 +93,7 @@ def train_item2vec(
         return best, False
     checked, pairs = np.split(pairs, [min(len(pairs) // 10, 8 * _BATCH)])
     checks = np.array_split(checked, -(-len(checked) // _BATCH))
-    net = _Net(layout, inputs, best)
+    net = _Net(inputs, best, random)
     optimiser = torch.optim.Adam(net.parameters(), lr=3e-3, fused=True)
     check_every = min(_CHECK_EVERY, len(pairs) // _BATCH + 1)
     best_loss, waited = np.inf, 0
@@ -120,5 +128,6 @@ def _untrained(layout: InputLayout, inputs: Inputs, random: np.random.Generator)
     dense[:, : axes.shape[1]] = axes
     # A rotation spreads the variance over all dimensions, which suits rounding to bytes.
     dense = dense @ np.linalg.qr(random.standard_normal((DIMENSIONS, DIMENSIONS), np.float32))[0]
-    tokens = random.standard_normal((len(layout.vocabulary), DIMENSIONS), np.float32) / 16
+    tokens = random.standard_normal((len(layout.vocabulary), DIMENSIONS), np.float32)
+    tokens /= 32 if len(mean) else 16
     return Projection(layout, mean, dense, tokens.astype(np.float32))

@@ -1,0 +1,54 @@
+"""A thread pool for calls that take microseconds, where a Future's locks are a real cost."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any
+
+
+class _Task:
+    """All of a Future that grpcio uses."""
+
+    __slots__ = ("arguments", "callbacks", "done", "function")
+
+    def __init__(self, function: Callable[..., object], arguments: tuple[object, ...]) -> None:
+        self.function, self.arguments, self.done = function, arguments, False
+        self.callbacks: list[Callable[[_Task], object]] = []
+
+    def add_done_callback(self, callback: Callable[["_Task"], object]) -> None:
+        self.callbacks.append(callback)
+        if self.done:
+            self.call_back()
+
+    def call_back(self) -> None:
+        # Both threads may get here, and only one can pop a callback.
+        while self.callbacks:
+            try:
+                callback = self.callbacks.pop()
+            except IndexError:
+                return
+            callback(self)
+
+
+class LeanPool(ThreadPoolExecutor):
+    """grpcio insists on this base class."""
+
+    def __init__(self, threads: int) -> None:
+        super().__init__(1)
+        self._tasks: SimpleQueue[_Task] = SimpleQueue()
+        for _ in range(threads):
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Any:
+        task = _Task(function, arguments)
+        self._tasks.put(task)
+        return task
+
+    def _work(self) -> None:
+        while True:
+            task = self._tasks.get()
+            task.function(*task.arguments)  # grpcio catches what a handler raises
+            task.done = True
+            task.call_back()
+            del task
