@@ -22,6 +22,7 @@ SOURCES = Path("ext/palate/_ext")
 CHECKED = os.environ.get("PALATE_CHECKED") == "1"
 
 setup(
+    options={"build_ext": {"parallel": os.cpu_count()}},
     ext_modules=cythonize(
         [
             Extension(
@@ -45,5 +46,5 @@ setup(
             "cdivision": True,
             "autotestdict": False,
         },
-    )
+    ),
 )

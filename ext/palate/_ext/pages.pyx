@@ -27,7 +27,8 @@ def take(Tables tables not None, const int32_t[::1] places, Py_ssize_t count,
         if not 0 <= place < size or <uint32_t>rows[place] >= tables.capacity:
             raise ValueError("no such candidate")
         rows_out[i], keys_out[i] = rows[place], tables.items[rows[place]].key
-        scores_out[i], sources_out[i], anchors_out[i] = scores[place], sources[place], anchors[place]
+        scores_out[i], sources_out[i] = scores[place], sources[place]
+        anchors_out[i] = anchors[place]
         prefetch(tables.label_bytes + (tables.items[rows[place]].label >> 20))
     return packed
 
