@@ -112,7 +112,36 @@ class Events(Struct, tag="events", omit_defaults=True):
         )
 
 
-Record = Items | Deletions | Users | Events
+FOLLOW, FRIEND, BLOCK, MUTE = 1, 2, 3, 4
+RELATION = np.dtype([("user", "<i8"), ("author", "<i8"), ("kind", "u1"), ("remove", "?")])
+
+
+class Relations(Struct, tag="relations"):
+    """Changes in order of arrival. Both sides are key_of their id."""
+
+    packed: bytes
+
+    @property
+    def table(self) -> Table:
+        return np.frombuffer(self.packed, RELATION)
+
+
+class Merge(Struct, tag="merge"):
+    """What the log has of one user up to here is another's."""
+
+    user: int
+    into: int
+    time: int
+
+
+class Erasure(Struct, tag="erasure"):
+    """What the log has of a user up to here is void, and compaction removes it."""
+
+    user: int
+    time: int
+
+
+Record = Items | Deletions | Users | Events | Relations | Merge | Erasure
 
 encode_record = msgpack.Encoder().encode
 decode_record = msgpack.Decoder(Record).decode

@@ -9,7 +9,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("bundle", "items", "log_position", "applied_position", "settled", "worker_pid", "feeds", "taste_misses", "neighbour_lookups", "neighbour_misses")
+    __slots__ = ("bundle", "items", "log_position", "applied_position", "settled", "worker_pid", "feeds", "taste_misses", "neighbour_lookups", "neighbour_misses", "settings_error")
     BUNDLE_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     LOG_POSITION_FIELD_NUMBER: _ClassVar[int]
@@ -20,6 +20,7 @@ class GetStatusResponse(_message.Message):
     TASTE_MISSES_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOUR_LOOKUPS_FIELD_NUMBER: _ClassVar[int]
     NEIGHBOUR_MISSES_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_ERROR_FIELD_NUMBER: _ClassVar[int]
     bundle: str
     items: int
     log_position: int
@@ -30,4 +31,5 @@ class GetStatusResponse(_message.Message):
     taste_misses: int
     neighbour_lookups: int
     neighbour_misses: int
-    def __init__(self, bundle: _Optional[str] = ..., items: _Optional[int] = ..., log_position: _Optional[int] = ..., applied_position: _Optional[int] = ..., settled: bool = ..., worker_pid: _Optional[int] = ..., feeds: _Optional[int] = ..., taste_misses: _Optional[int] = ..., neighbour_lookups: _Optional[int] = ..., neighbour_misses: _Optional[int] = ...) -> None: ...
+    settings_error: str
+    def __init__(self, bundle: _Optional[str] = ..., items: _Optional[int] = ..., log_position: _Optional[int] = ..., applied_position: _Optional[int] = ..., settled: bool = ..., worker_pid: _Optional[int] = ..., feeds: _Optional[int] = ..., taste_misses: _Optional[int] = ..., neighbour_lookups: _Optional[int] = ..., neighbour_misses: _Optional[int] = ..., settings_error: _Optional[str] = ...) -> None: ...

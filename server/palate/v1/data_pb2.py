@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14palate/v1/data.proto\x12\tpalate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x02\n\x04Item\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x12\n\ncategories\x18\x04 \x03(\t\x12\x11\n\tauthor_id\x18\x05 \x01(\t\x12\x0e\n\x06hidden\x18\x06 \x01(\x08\x12+\n\x07\x63reated\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x07\x65xpires\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06vector\x18\t \x03(\x02\x12\x33\n\nattributes\x18\n \x03(\x0b\x32\x1f.palate.v1.Item.AttributesEntry\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9c\x01\n\x04User\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0b\n\x03\x61ge\x18\x02 \x01(\x05\x12\x0e\n\x06gender\x18\x03 \x01(\t\x12\x33\n\nattributes\x18\x04 \x03(\x0b\x32\x1f.palate.v1.User.AttributesEntry\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb9\x01\n\x05\x45vent\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x0f\n\x07item_id\x18\x03 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x04 \x01(\t\x12.\n\nevent_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x66\x65\x65\x64_id\x18\x06 \x01(\t\x12\x12\n\x05value\x18\x07 \x01(\x02H\x00\x88\x01\x01\x12\r\n\x05query\x18\x08 \x01(\tB\x08\n\x06_value\"4\n\x12UpsertItemsRequest\x12\x1e\n\x05items\x18\x01 \x03(\x0b\x32\x0f.palate.v1.Item\"\x15\n\x13UpsertItemsResponse\"&\n\x12\x44\x65leteItemsRequest\x12\x10\n\x08item_ids\x18\x01 \x03(\t\"\x15\n\x13\x44\x65leteItemsResponse\"4\n\x12UpsertUsersRequest\x12\x1e\n\x05users\x18\x01 \x03(\x0b\x32\x0f.palate.v1.User\"\x15\n\x13UpsertUsersResponse\"7\n\x13RecordEventsRequest\x12 \n\x06\x65vents\x18\x01 \x03(\x0b\x32\x10.palate.v1.Event\"9\n\x14RecordEventsResponse\x12\x10\n\x08recorded\x18\x01 \x01(\x05\x12\x0f\n\x07repeats\x18\x02 \x01(\x05\x32\xc8\x02\n\x0b\x44\x61taService\x12L\n\x0bUpsertItems\x12\x1d.palate.v1.UpsertItemsRequest\x1a\x1e.palate.v1.UpsertItemsResponse\x12L\n\x0b\x44\x65leteItems\x12\x1d.palate.v1.DeleteItemsRequest\x1a\x1e.palate.v1.DeleteItemsResponse\x12L\n\x0bUpsertUsers\x12\x1d.palate.v1.UpsertUsersRequest\x1a\x1e.palate.v1.UpsertUsersResponse\x12O\n\x0cRecordEvents\x12\x1e.palate.v1.RecordEventsRequest\x1a\x1f.palate.v1.RecordEventsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14palate/v1/data.proto\x12\tpalate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x02\n\x04Item\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x12\n\ncategories\x18\x04 \x03(\t\x12\x11\n\tauthor_id\x18\x05 \x01(\t\x12\x0e\n\x06hidden\x18\x06 \x01(\x08\x12+\n\x07\x63reated\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x07\x65xpires\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06vector\x18\t \x03(\x02\x12\x33\n\nattributes\x18\n \x03(\x0b\x32\x1f.palate.v1.Item.AttributesEntry\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9c\x01\n\x04User\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0b\n\x03\x61ge\x18\x02 \x01(\x05\x12\x0e\n\x06gender\x18\x03 \x01(\t\x12\x33\n\nattributes\x18\x04 \x03(\x0b\x32\x1f.palate.v1.User.AttributesEntry\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb9\x01\n\x05\x45vent\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x0f\n\x07item_id\x18\x03 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x04 \x01(\t\x12.\n\nevent_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x66\x65\x65\x64_id\x18\x06 \x01(\t\x12\x12\n\x05value\x18\x07 \x01(\x02H\x00\x88\x01\x01\x12\r\n\x05query\x18\x08 \x01(\tB\x08\n\x06_value\"4\n\x12UpsertItemsRequest\x12\x1e\n\x05items\x18\x01 \x03(\x0b\x32\x0f.palate.v1.Item\"\x15\n\x13UpsertItemsResponse\"&\n\x12\x44\x65leteItemsRequest\x12\x10\n\x08item_ids\x18\x01 \x03(\t\"\x15\n\x13\x44\x65leteItemsResponse\"4\n\x12UpsertUsersRequest\x12\x1e\n\x05users\x18\x01 \x03(\x0b\x32\x0f.palate.v1.User\"\x15\n\x13UpsertUsersResponse\"7\n\x13RecordEventsRequest\x12 \n\x06\x65vents\x18\x01 \x03(\x0b\x32\x10.palate.v1.Event\"9\n\x14RecordEventsResponse\x12\x10\n\x08recorded\x18\x01 \x01(\x05\x12\x0f\n\x07repeats\x18\x02 \x01(\x05\"e\n\x08Relation\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tauthor_id\x18\x02 \x01(\t\x12%\n\x04kind\x18\x03 \x01(\x0e\x32\x17.palate.v1.RelationKind\x12\x0e\n\x06remove\x18\x04 \x01(\x08\"@\n\x16UpdateRelationsRequest\x12&\n\trelations\x18\x01 \x03(\x0b\x32\x13.palate.v1.Relation\"\x19\n\x17UpdateRelationsResponse\"?\n\x11MergeUsersRequest\x12\x14\n\x0c\x66rom_user_id\x18\x01 \x01(\t\x12\x14\n\x0cinto_user_id\x18\x02 \x01(\t\"\x14\n\x12MergeUsersResponse\"$\n\x11\x44\x65leteUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"\x14\n\x12\x44\x65leteUserResponse*\x92\x01\n\x0cRelationKind\x12\x1d\n\x19RELATION_KIND_UNSPECIFIED\x10\x00\x12\x18\n\x14RELATION_KIND_FOLLOW\x10\x01\x12\x18\n\x14RELATION_KIND_FRIEND\x10\x02\x12\x17\n\x13RELATION_KIND_BLOCK\x10\x03\x12\x16\n\x12RELATION_KIND_MUTE\x10\x04\x32\xb8\x04\n\x0b\x44\x61taService\x12L\n\x0bUpsertItems\x12\x1d.palate.v1.UpsertItemsRequest\x1a\x1e.palate.v1.UpsertItemsResponse\x12L\n\x0b\x44\x65leteItems\x12\x1d.palate.v1.DeleteItemsRequest\x1a\x1e.palate.v1.DeleteItemsResponse\x12L\n\x0bUpsertUsers\x12\x1d.palate.v1.UpsertUsersRequest\x1a\x1e.palate.v1.UpsertUsersResponse\x12O\n\x0cRecordEvents\x12\x1e.palate.v1.RecordEventsRequest\x1a\x1f.palate.v1.RecordEventsResponse\x12X\n\x0fUpdateRelations\x12!.palate.v1.UpdateRelationsRequest\x1a\".palate.v1.UpdateRelationsResponse\x12I\n\nMergeUsers\x12\x1c.palate.v1.MergeUsersRequest\x1a\x1d.palate.v1.MergeUsersResponse\x12I\n\nDeleteUser\x12\x1c.palate.v1.DeleteUserRequest\x1a\x1d.palate.v1.DeleteUserResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,6 +36,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ITEM_ATTRIBUTESENTRY']._serialized_options = b'8\001'
   _globals['_USER_ATTRIBUTESENTRY']._loaded_options = None
   _globals['_USER_ATTRIBUTESENTRY']._serialized_options = b'8\001'
+  _globals['_RELATIONKIND']._serialized_start=1412
+  _globals['_RELATIONKIND']._serialized_end=1558
   _globals['_ITEM']._serialized_start=69
   _globals['_ITEM']._serialized_end=386
   _globals['_ITEM_ATTRIBUTESENTRY']._serialized_start=337
@@ -62,6 +64,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECORDEVENTSREQUEST']._serialized_end=1007
   _globals['_RECORDEVENTSRESPONSE']._serialized_start=1009
   _globals['_RECORDEVENTSRESPONSE']._serialized_end=1066
-  _globals['_DATASERVICE']._serialized_start=1069
-  _globals['_DATASERVICE']._serialized_end=1397
+  _globals['_RELATION']._serialized_start=1068
+  _globals['_RELATION']._serialized_end=1169
+  _globals['_UPDATERELATIONSREQUEST']._serialized_start=1171
+  _globals['_UPDATERELATIONSREQUEST']._serialized_end=1235
+  _globals['_UPDATERELATIONSRESPONSE']._serialized_start=1237
+  _globals['_UPDATERELATIONSRESPONSE']._serialized_end=1262
+  _globals['_MERGEUSERSREQUEST']._serialized_start=1264
+  _globals['_MERGEUSERSREQUEST']._serialized_end=1327
+  _globals['_MERGEUSERSRESPONSE']._serialized_start=1329
+  _globals['_MERGEUSERSRESPONSE']._serialized_end=1349
+  _globals['_DELETEUSERREQUEST']._serialized_start=1351
+  _globals['_DELETEUSERREQUEST']._serialized_end=1387
+  _globals['_DELETEUSERRESPONSE']._serialized_start=1389
+  _globals['_DELETEUSERRESPONSE']._serialized_end=1409
+  _globals['_DATASERVICE']._serialized_start=1561
+  _globals['_DATASERVICE']._serialized_end=2129
 # @@protoc_insertion_point(module_scope)

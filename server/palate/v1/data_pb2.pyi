@@ -1,10 +1,24 @@
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class RelationKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    RELATION_KIND_UNSPECIFIED: _ClassVar[RelationKind]
+    RELATION_KIND_FOLLOW: _ClassVar[RelationKind]
+    RELATION_KIND_FRIEND: _ClassVar[RelationKind]
+    RELATION_KIND_BLOCK: _ClassVar[RelationKind]
+    RELATION_KIND_MUTE: _ClassVar[RelationKind]
+RELATION_KIND_UNSPECIFIED: RelationKind
+RELATION_KIND_FOLLOW: RelationKind
+RELATION_KIND_FRIEND: RelationKind
+RELATION_KIND_BLOCK: RelationKind
+RELATION_KIND_MUTE: RelationKind
 
 class Item(_message.Message):
     __slots__ = ("item_id", "title", "text", "categories", "author_id", "hidden", "created", "expires", "vector", "attributes")
@@ -119,3 +133,47 @@ class RecordEventsResponse(_message.Message):
     recorded: int
     repeats: int
     def __init__(self, recorded: _Optional[int] = ..., repeats: _Optional[int] = ...) -> None: ...
+
+class Relation(_message.Message):
+    __slots__ = ("user_id", "author_id", "kind", "remove")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    AUTHOR_ID_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    REMOVE_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    author_id: str
+    kind: RelationKind
+    remove: bool
+    def __init__(self, user_id: _Optional[str] = ..., author_id: _Optional[str] = ..., kind: _Optional[_Union[RelationKind, str]] = ..., remove: bool = ...) -> None: ...
+
+class UpdateRelationsRequest(_message.Message):
+    __slots__ = ("relations",)
+    RELATIONS_FIELD_NUMBER: _ClassVar[int]
+    relations: _containers.RepeatedCompositeFieldContainer[Relation]
+    def __init__(self, relations: _Optional[_Iterable[_Union[Relation, _Mapping]]] = ...) -> None: ...
+
+class UpdateRelationsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class MergeUsersRequest(_message.Message):
+    __slots__ = ("from_user_id", "into_user_id")
+    FROM_USER_ID_FIELD_NUMBER: _ClassVar[int]
+    INTO_USER_ID_FIELD_NUMBER: _ClassVar[int]
+    from_user_id: str
+    into_user_id: str
+    def __init__(self, from_user_id: _Optional[str] = ..., into_user_id: _Optional[str] = ...) -> None: ...
+
+class MergeUsersResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class DeleteUserRequest(_message.Message):
+    __slots__ = ("user_id",)
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    def __init__(self, user_id: _Optional[str] = ...) -> None: ...
+
+class DeleteUserResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

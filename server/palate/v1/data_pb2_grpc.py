@@ -56,6 +56,21 @@ class DataServiceStub(object):
                 request_serializer=palate_dot_v1_dot_data__pb2.RecordEventsRequest.SerializeToString,
                 response_deserializer=palate_dot_v1_dot_data__pb2.RecordEventsResponse.FromString,
                 _registered_method=True)
+        self.UpdateRelations = channel.unary_unary(
+                '/palate.v1.DataService/UpdateRelations',
+                request_serializer=palate_dot_v1_dot_data__pb2.UpdateRelationsRequest.SerializeToString,
+                response_deserializer=palate_dot_v1_dot_data__pb2.UpdateRelationsResponse.FromString,
+                _registered_method=True)
+        self.MergeUsers = channel.unary_unary(
+                '/palate.v1.DataService/MergeUsers',
+                request_serializer=palate_dot_v1_dot_data__pb2.MergeUsersRequest.SerializeToString,
+                response_deserializer=palate_dot_v1_dot_data__pb2.MergeUsersResponse.FromString,
+                _registered_method=True)
+        self.DeleteUser = channel.unary_unary(
+                '/palate.v1.DataService/DeleteUser',
+                request_serializer=palate_dot_v1_dot_data__pb2.DeleteUserRequest.SerializeToString,
+                response_deserializer=palate_dot_v1_dot_data__pb2.DeleteUserResponse.FromString,
+                _registered_method=True)
 
 
 class DataServiceServicer(object):
@@ -91,6 +106,27 @@ class DataServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpdateRelations(self, request, context):
+        """Follows, blocks and mutes, applied in order. Each user's next feed reflects them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MergeUsers(self, request, context):
+        """Moves a visitor's history and relations to an account. The visitor's id is then a stranger's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteUser(self, request, context):
+        """Forgets a user, with the visitors merged into them. Unknown ids are accepted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_DataServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -113,6 +149,21 @@ def add_DataServiceServicer_to_server(servicer, server):
                     servicer.RecordEvents,
                     request_deserializer=palate_dot_v1_dot_data__pb2.RecordEventsRequest.FromString,
                     response_serializer=palate_dot_v1_dot_data__pb2.RecordEventsResponse.SerializeToString,
+            ),
+            'UpdateRelations': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateRelations,
+                    request_deserializer=palate_dot_v1_dot_data__pb2.UpdateRelationsRequest.FromString,
+                    response_serializer=palate_dot_v1_dot_data__pb2.UpdateRelationsResponse.SerializeToString,
+            ),
+            'MergeUsers': grpc.unary_unary_rpc_method_handler(
+                    servicer.MergeUsers,
+                    request_deserializer=palate_dot_v1_dot_data__pb2.MergeUsersRequest.FromString,
+                    response_serializer=palate_dot_v1_dot_data__pb2.MergeUsersResponse.SerializeToString,
+            ),
+            'DeleteUser': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteUser,
+                    request_deserializer=palate_dot_v1_dot_data__pb2.DeleteUserRequest.FromString,
+                    response_serializer=palate_dot_v1_dot_data__pb2.DeleteUserResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -225,6 +276,87 @@ class DataService(object):
             '/palate.v1.DataService/RecordEvents',
             palate_dot_v1_dot_data__pb2.RecordEventsRequest.SerializeToString,
             palate_dot_v1_dot_data__pb2.RecordEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateRelations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palate.v1.DataService/UpdateRelations',
+            palate_dot_v1_dot_data__pb2.UpdateRelationsRequest.SerializeToString,
+            palate_dot_v1_dot_data__pb2.UpdateRelationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MergeUsers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palate.v1.DataService/MergeUsers',
+            palate_dot_v1_dot_data__pb2.MergeUsersRequest.SerializeToString,
+            palate_dot_v1_dot_data__pb2.MergeUsersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteUser(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palate.v1.DataService/DeleteUser',
+            palate_dot_v1_dot_data__pb2.DeleteUserRequest.SerializeToString,
+            palate_dot_v1_dot_data__pb2.DeleteUserResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -24,25 +24,43 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14palate/v1/feed.proto\x12\tpalate.v1\"m\n\x0eGetFeedRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0c\n\x04\x66\x65\x65\x64\x18\x04 \x01(\t\x12\x18\n\x10\x65xclude_item_ids\x18\x06 \x03(\t\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\"X\n\x0fGetFeedResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\x12\x0f\n\x07\x66\x65\x65\x64_id\x18\x03 \x01(\t\x12\x10\n\x08\x64\x65graded\x18\x04 \x01(\x08\"M\n\x16GetSimilarItemsRequest\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0f\n\x07\x65xplain\x18\x03 \x01(\x08\"=\n\x17GetSimilarItemsResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\"\x80\x01\n\x08\x46\x65\x65\x64Item\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x12\n\npropensity\x18\x04 \x01(\x02\x12!\n\x06reason\x18\x05 \x01(\x0b\x32\x11.palate.v1.Reason\x12\r\n\x05title\x18\x06 \x01(\t\"\x16\n\x06Reason\x12\x0c\n\x04text\x18\x01 \x01(\t2\xa9\x01\n\x0b\x46\x65\x65\x64Service\x12@\n\x07GetFeed\x12\x19.palate.v1.GetFeedRequest\x1a\x1a.palate.v1.GetFeedResponse\x12X\n\x0fGetSimilarItems\x12!.palate.v1.GetSimilarItemsRequest\x1a\".palate.v1.GetSimilarItemsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14palate/v1/feed.proto\x12\tpalate.v1\"\xa4\x01\n\x0eGetFeedRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0c\n\x04\x66\x65\x65\x64\x18\x04 \x01(\t\x12!\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x11.palate.v1.Filter\x12\x18\n\x10\x65xclude_item_ids\x18\x06 \x03(\t\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\"q\n\x0fGetFeedResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0f\n\x07\x66\x65\x65\x64_id\x18\x03 \x01(\t\x12\x10\n\x08\x64\x65graded\x18\x04 \x01(\x08\"\xa2\x01\n\x0eGetRowsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x10\n\x08row_size\x18\x02 \x01(\x05\x12\x11\n\trow_count\x18\x03 \x01(\x05\x12\x0c\n\x04\x66\x65\x65\x64\x18\x04 \x01(\t\x12!\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x11.palate.v1.Filter\x12\x18\n\x10\x65xclude_item_ids\x18\x06 \x03(\t\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\"A\n\x0fGetRowsResponse\x12\x1c\n\x04rows\x18\x01 \x03(\x0b\x32\x0e.palate.v1.Row\x12\x10\n\x08\x64\x65graded\x18\x02 \x01(\x08\"|\n\x03Row\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\x12 \n\x04kind\x18\x02 \x01(\x0e\x32\x12.palate.v1.RowKind\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\x12\x0f\n\x07\x66\x65\x65\x64_id\x18\x05 \x01(\t\"C\n\x10RankItemsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x10\n\x08item_ids\x18\x02 \x03(\t\x12\x0c\n\x04\x66\x65\x65\x64\x18\x03 \x01(\t\"7\n\x11RankItemsResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\"M\n\x16GetSimilarItemsRequest\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0f\n\x07\x65xplain\x18\x03 \x01(\x08\"=\n\x17GetSimilarItemsResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\"\x80\x01\n\x08\x46\x65\x65\x64Item\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x12\n\npropensity\x18\x04 \x01(\x02\x12!\n\x06reason\x18\x05 \x01(\x0b\x32\x11.palate.v1.Reason\x12\r\n\x05title\x18\x06 \x01(\t\"\x16\n\x06Reason\x12\x0c\n\x04text\x18\x01 \x01(\t\"\xab\x02\n\x06\x46ilter\x12$\n\x06\x61ll_of\x18\x01 \x01(\x0b\x32\x12.palate.v1.FiltersH\x00\x12$\n\x06\x61ny_of\x18\x02 \x01(\x0b\x32\x12.palate.v1.FiltersH\x00\x12%\n\x07none_of\x18\x03 \x01(\x0b\x32\x12.palate.v1.FiltersH\x00\x12(\n\x08\x63\x61tegory\x18\x04 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x12&\n\x06\x61uthor\x18\x05 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x12)\n\tage_hours\x18\x06 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x12)\n\tattribute\x18\x07 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x42\x06\n\x04kind\"-\n\x07\x46ilters\x12\"\n\x07\x66ilters\x18\x01 \x03(\x0b\x32\x11.palate.v1.Filter\"}\n\tCondition\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x06\x65quals\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06one_of\x18\x03 \x03(\t\x12\x10\n\x03min\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x10\n\x03max\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\t\n\x07_equalsB\x06\n\x04_minB\x06\n\x04_max*\x89\x01\n\x07RowKind\x12\x18\n\x14ROW_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10ROW_KIND_FOR_YOU\x10\x01\x12 \n\x1cROW_KIND_BECAUSE_YOU_WATCHED\x10\x02\x12\x15\n\x11ROW_KIND_TRENDING\x10\x03\x12\x15\n\x11ROW_KIND_CATEGORY\x10\x04\x32\xb3\x02\n\x0b\x46\x65\x65\x64Service\x12@\n\x07GetFeed\x12\x19.palate.v1.GetFeedRequest\x1a\x1a.palate.v1.GetFeedResponse\x12@\n\x07GetRows\x12\x19.palate.v1.GetRowsRequest\x1a\x1a.palate.v1.GetRowsResponse\x12\x46\n\tRankItems\x12\x1b.palate.v1.RankItemsRequest\x1a\x1c.palate.v1.RankItemsResponse\x12X\n\x0fGetSimilarItems\x12!.palate.v1.GetSimilarItemsRequest\x1a\".palate.v1.GetSimilarItemsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'palate.v1.feed_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GETFEEDREQUEST']._serialized_start=35
-  _globals['_GETFEEDREQUEST']._serialized_end=144
-  _globals['_GETFEEDRESPONSE']._serialized_start=146
-  _globals['_GETFEEDRESPONSE']._serialized_end=234
-  _globals['_GETSIMILARITEMSREQUEST']._serialized_start=236
-  _globals['_GETSIMILARITEMSREQUEST']._serialized_end=313
-  _globals['_GETSIMILARITEMSRESPONSE']._serialized_start=315
-  _globals['_GETSIMILARITEMSRESPONSE']._serialized_end=376
-  _globals['_FEEDITEM']._serialized_start=379
-  _globals['_FEEDITEM']._serialized_end=507
-  _globals['_REASON']._serialized_start=509
-  _globals['_REASON']._serialized_end=531
-  _globals['_FEEDSERVICE']._serialized_start=534
-  _globals['_FEEDSERVICE']._serialized_end=703
+  _globals['_ROWKIND']._serialized_start=1575
+  _globals['_ROWKIND']._serialized_end=1712
+  _globals['_GETFEEDREQUEST']._serialized_start=36
+  _globals['_GETFEEDREQUEST']._serialized_end=200
+  _globals['_GETFEEDRESPONSE']._serialized_start=202
+  _globals['_GETFEEDRESPONSE']._serialized_end=315
+  _globals['_GETROWSREQUEST']._serialized_start=318
+  _globals['_GETROWSREQUEST']._serialized_end=480
+  _globals['_GETROWSRESPONSE']._serialized_start=482
+  _globals['_GETROWSRESPONSE']._serialized_end=547
+  _globals['_ROW']._serialized_start=549
+  _globals['_ROW']._serialized_end=673
+  _globals['_RANKITEMSREQUEST']._serialized_start=675
+  _globals['_RANKITEMSREQUEST']._serialized_end=742
+  _globals['_RANKITEMSRESPONSE']._serialized_start=744
+  _globals['_RANKITEMSRESPONSE']._serialized_end=799
+  _globals['_GETSIMILARITEMSREQUEST']._serialized_start=801
+  _globals['_GETSIMILARITEMSREQUEST']._serialized_end=878
+  _globals['_GETSIMILARITEMSRESPONSE']._serialized_start=880
+  _globals['_GETSIMILARITEMSRESPONSE']._serialized_end=941
+  _globals['_FEEDITEM']._serialized_start=944
+  _globals['_FEEDITEM']._serialized_end=1072
+  _globals['_REASON']._serialized_start=1074
+  _globals['_REASON']._serialized_end=1096
+  _globals['_FILTER']._serialized_start=1099
+  _globals['_FILTER']._serialized_end=1398
+  _globals['_FILTERS']._serialized_start=1400
+  _globals['_FILTERS']._serialized_end=1445
+  _globals['_CONDITION']._serialized_start=1447
+  _globals['_CONDITION']._serialized_end=1572
+  _globals['_FEEDSERVICE']._serialized_start=1715
+  _globals['_FEEDSERVICE']._serialized_end=2022
 # @@protoc_insertion_point(module_scope)

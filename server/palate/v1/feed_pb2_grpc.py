@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class FeedServiceStub(object):
-    """Reads.
+    """Reads. No call returns an item that is hidden, deleted or expired, and no call that names a user
+    returns their own posts or those of an author that they blocked or muted.
     """
 
     def __init__(self, channel):
@@ -40,6 +41,16 @@ class FeedServiceStub(object):
                 request_serializer=palate_dot_v1_dot_feed__pb2.GetFeedRequest.SerializeToString,
                 response_deserializer=palate_dot_v1_dot_feed__pb2.GetFeedResponse.FromString,
                 _registered_method=True)
+        self.GetRows = channel.unary_unary(
+                '/palate.v1.FeedService/GetRows',
+                request_serializer=palate_dot_v1_dot_feed__pb2.GetRowsRequest.SerializeToString,
+                response_deserializer=palate_dot_v1_dot_feed__pb2.GetRowsResponse.FromString,
+                _registered_method=True)
+        self.RankItems = channel.unary_unary(
+                '/palate.v1.FeedService/RankItems',
+                request_serializer=palate_dot_v1_dot_feed__pb2.RankItemsRequest.SerializeToString,
+                response_deserializer=palate_dot_v1_dot_feed__pb2.RankItemsResponse.FromString,
+                _registered_method=True)
         self.GetSimilarItems = channel.unary_unary(
                 '/palate.v1.FeedService/GetSimilarItems',
                 request_serializer=palate_dot_v1_dot_feed__pb2.GetSimilarItemsRequest.SerializeToString,
@@ -48,11 +59,26 @@ class FeedServiceStub(object):
 
 
 class FeedServiceServicer(object):
-    """Reads.
+    """Reads. No call returns an item that is hidden, deleted or expired, and no call that names a user
+    returns their own posts or those of an author that they blocked or muted.
     """
 
     def GetFeed(self, request, context):
-        """A ranked page for one user, without what they have engaged with or lately seen.
+        """A ranked page for one user, without what they have engaged with, seen or lately been served.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetRows(self, request, context):
+        """A home page of rows, with no item twice.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RankItems(self, request, context):
+        """Orders your own list for one user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -73,6 +99,16 @@ def add_FeedServiceServicer_to_server(servicer, server):
                     request_deserializer=palate_dot_v1_dot_feed__pb2.GetFeedRequest.FromString,
                     response_serializer=palate_dot_v1_dot_feed__pb2.GetFeedResponse.SerializeToString,
             ),
+            'GetRows': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRows,
+                    request_deserializer=palate_dot_v1_dot_feed__pb2.GetRowsRequest.FromString,
+                    response_serializer=palate_dot_v1_dot_feed__pb2.GetRowsResponse.SerializeToString,
+            ),
+            'RankItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.RankItems,
+                    request_deserializer=palate_dot_v1_dot_feed__pb2.RankItemsRequest.FromString,
+                    response_serializer=palate_dot_v1_dot_feed__pb2.RankItemsResponse.SerializeToString,
+            ),
             'GetSimilarItems': grpc.unary_unary_rpc_method_handler(
                     servicer.GetSimilarItems,
                     request_deserializer=palate_dot_v1_dot_feed__pb2.GetSimilarItemsRequest.FromString,
@@ -87,7 +123,8 @@ def add_FeedServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class FeedService(object):
-    """Reads.
+    """Reads. No call returns an item that is hidden, deleted or expired, and no call that names a user
+    returns their own posts or those of an author that they blocked or muted.
     """
 
     @staticmethod
@@ -107,6 +144,60 @@ class FeedService(object):
             '/palate.v1.FeedService/GetFeed',
             palate_dot_v1_dot_feed__pb2.GetFeedRequest.SerializeToString,
             palate_dot_v1_dot_feed__pb2.GetFeedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetRows(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palate.v1.FeedService/GetRows',
+            palate_dot_v1_dot_feed__pb2.GetRowsRequest.SerializeToString,
+            palate_dot_v1_dot_feed__pb2.GetRowsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RankItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palate.v1.FeedService/RankItems',
+            palate_dot_v1_dot_feed__pb2.RankItemsRequest.SerializeToString,
+            palate_dot_v1_dot_feed__pb2.RankItemsResponse.FromString,
             options,
             channel_credentials,
             insecure,
