@@ -10,9 +10,30 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from palate.config import Settings
 from palate.errors import InputError
-from palate.ingest.calls import deletions_record, events_record, items_record, users_record
+from palate.ingest.calls import (
+    deletions_record,
+    erasure_record,
+    events_record,
+    items_record,
+    merge_record,
+    relations_record,
+    users_record,
+)
 from palate.ingest.rules import MAX_BATCH
-from palate.records import NO_ITEM, SECOND, Item, User, code_of, key_of
+from palate.records import (
+    BLOCK,
+    FOLLOW,
+    FRIEND,
+    MUTE,
+    NO_ITEM,
+    SECOND,
+    Erasure,
+    Item,
+    Merge,
+    User,
+    code_of,
+    key_of,
+)
 from palate.state.writes import write
 from palate.storage.store import Store
 from palate.v1 import data_pb2
@@ -20,6 +41,7 @@ from palate.v1 import data_pb2
 NOW_SECONDS = 1_700_000_000
 NOW = NOW_SECONDS * SECOND
 CLICK = {"user_id": "ann", "item_id": "a", "action": "click"}
+FOLLOWING = {"user_id": "ann", "author_id": "bob", "kind": "RELATION_KIND_FOLLOW"}
 
 
 def events(*entries):
@@ -32,6 +54,14 @@ def items(*entries):
 
 def users(*entries):
     return users_record(data_pb2.UpsertUsersRequest(users=entries)).users
+
+
+def relations(*entries):
+    return relations_record(data_pb2.UpdateRelationsRequest(relations=entries)).table.tolist()
+
+
+def merge(visitor, account):
+    return merge_record(data_pb2.MergeUsersRequest(from_user_id=visitor, into_user_id=account), NOW)
 
 
 def test_events_keep_every_field():
@@ -146,6 +176,56 @@ def test_deletions_and_batches_are_checked():
     assert len(events(*[CLICK] * MAX_BATCH).table) == MAX_BATCH
     with pytest.raises(InputError, match="send at most 10,000"):
         events(*[CLICK] * (MAX_BATCH + 1))
+
+
+def test_relations_keep_their_order_and_kind():
+    ann, bob = key_of("ann"), key_of("bob")
+    assert relations(
+        FOLLOWING | {"kind": "RELATION_KIND_MUTE"},
+        FOLLOWING | {"kind": "RELATION_KIND_FRIEND"},
+        FOLLOWING | {"kind": "RELATION_KIND_BLOCK", "remove": True},
+        FOLLOWING,
+    ) == [
+        (ann, bob, MUTE, False),
+        (ann, bob, FRIEND, False),
+        (ann, bob, BLOCK, True),
+        (ann, bob, FOLLOW, False),
+    ]
+    assert relations() == []
+    with pytest.raises(InputError, match="send at most 10,000"):
+        relations(*[FOLLOWING] * (MAX_BATCH + 1))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"user_id": ""}, "user_id is empty"),
+        ({"author_id": "x" * 513}, "author_id has 513 bytes"),
+        ({"author_id": "ann"}, "user_id and author_id are the same"),
+        ({"kind": 0}, "kind is unspecified; use one of RELATION_KIND_FOLLOW"),
+        ({"kind": 257}, "kind 257 is unknown"),
+    ],
+)
+def test_a_bad_relation_is_named(change, message):
+    with pytest.raises(InputError, match=rf"relations\[1\] \(.*_id .*{message}"):
+        relations(FOLLOWING, FOLLOWING | change)
+
+
+def test_a_merge_needs_two_different_ids():
+    assert merge("visitor", "ann") == Merge(key_of("visitor"), key_of("ann"), NOW)
+    with pytest.raises(InputError, match="are both 'ann'"):
+        merge("ann", "ann")
+    with pytest.raises(InputError, match="from_user_id is empty"):
+        merge("", "ann")
+    with pytest.raises(InputError, match="into_user_id is empty"):
+        merge("visitor", "")
+
+
+def test_an_erasure_needs_an_id():
+    request = data_pb2.DeleteUserRequest(user_id="ann")
+    assert erasure_record(request, NOW) == Erasure(key_of("ann"), NOW)
+    with pytest.raises(InputError, match="user_id is empty"):
+        erasure_record(data_pb2.DeleteUserRequest(), NOW)
 
 
 def test_calls_need_no_import_library():

@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("items", "item_id, title, text, categories, author_id, created, expires, hidden, vector"),
         ("users", "user_id, age, gender"),
         ("events", "user_id, item_id, timestamp, action, value, rating, event_id, query"),
+        ("follows", "user_id, author_id, kind"),
     ):
         parser.add_argument(
             f"--{kind}",
@@ -59,6 +60,7 @@ def run(arguments: Namespace) -> None:
         items=arguments.items,
         users=arguments.users,
         events=arguments.events,
+        follows=arguments.follows,
         columns=dict(arguments.column),
         encoding=arguments.encoding,
         skip_bad_rows=arguments.skip_bad_rows,
@@ -84,7 +86,12 @@ def _column(text: str) -> tuple[str, str]:
 def _show(summary: ImportSummary) -> None:
     from palate.ingest.rules import format_time
 
-    counts = ((summary.items, "item"), (summary.users, "user"), (summary.events, "event"))
+    counts = (
+        (summary.items, "item"),
+        (summary.users, "user"),
+        (summary.relations, "relation"),
+        (summary.events, "event"),
+    )
     imported = ", ".join(_count(number, noun) for number, noun in counts if number)
     print(f"Imported {imported or 'nothing new'}.")
     if summary.repeats:

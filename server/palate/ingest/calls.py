@@ -11,11 +11,15 @@ from palate.errors import InputError
 from palate.ingest import rules
 from palate.records import (
     NO_ITEM,
+    RELATION,
     SECOND,
     Deletions,
+    Erasure,
     Events,
     Item,
     Items,
+    Merge,
+    Relations,
     Users,
     code_of,
     key_of,
@@ -23,6 +27,10 @@ from palate.records import (
 from palate.v1 import data_pb2
 
 _pack_event = Struct("<qqqqIff").pack  # one row of records.EVENT
+_RELATION_KINDS = {
+    data_pb2.RelationKind.Value(f"RELATION_KIND_{name.upper()}"): kind
+    for name, kind in rules.RELATION_KINDS.items()
+}
 
 
 def items_record(request: data_pb2.UpsertItemsRequest, now: int) -> Items:
@@ -99,6 +107,45 @@ def events_record(
         queries if any(queries) else [],
         feed_ids if any(feed_ids) else [],
     )
+
+
+def relations_record(request: data_pb2.UpdateRelationsRequest) -> Relations:
+    rules.check_batch(len(request.relations), "relations")
+    rows = []
+    for index, entry in enumerate(request.relations):
+        try:
+            rows.append(_relation(entry))
+        except InputError as error:
+            place = f"relations[{index}]"
+            raise _placed(error, place, user_id=entry.user_id, author_id=entry.author_id) from None
+    return Relations(np.array(rows, RELATION).tobytes())
+
+
+def merge_record(request: data_pb2.MergeUsersRequest, now: int) -> Merge:
+    visitor = rules.check_id(request.from_user_id, "from_user_id")
+    account = rules.check_id(request.into_user_id, "into_user_id")
+    if visitor == account:
+        raise InputError(
+            f"from_user_id and into_user_id are both {rules.quoted(account)}; "
+            "give the visitor's id and the account's"
+        )
+    return Merge(key_of(visitor), key_of(account), now)
+
+
+def erasure_record(request: data_pb2.DeleteUserRequest, now: int) -> Erasure:
+    return Erasure(key_of(rules.check_id(request.user_id, "user_id")), now)
+
+
+def _relation(entry: data_pb2.Relation) -> tuple[int, int, int, bool]:
+    user_id = rules.check_id(entry.user_id, "user_id")
+    author_id = rules.check_id(entry.author_id, "author_id")
+    if user_id == author_id:
+        raise InputError("user_id and author_id are the same; relate a user to someone else")
+    if entry.kind not in _RELATION_KINDS:
+        found = f"{entry.kind} is unknown" if entry.kind else "is unspecified"
+        names = ", ".join(map(data_pb2.RelationKind.Name, _RELATION_KINDS))
+        raise InputError(f"kind {found}; use one of {names}")
+    return key_of(user_id), key_of(author_id), _RELATION_KINDS[entry.kind], entry.remove
 
 
 def _item(entry: data_pb2.Item) -> Item:

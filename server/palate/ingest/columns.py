@@ -50,6 +50,16 @@ EVENTS = FileKind(
         "query": "searchquery",
     },
 )
+FOLLOWS = FileKind(
+    "follows",
+    ("user_id", "author_id"),
+    {
+        "user_id": f"{_USER} follower followerid subscriber subscriberid fromuserid source",
+        "author_id": "author creatorid channelid followee followeeid followed followedid "
+        "followeduserid following followingid friend friendid touserid target",
+        "kind": "type relation relationtype relationship",
+    },
+)
 
 
 def plain(name: str) -> str:
@@ -57,7 +67,7 @@ def plain(name: str) -> str:
 
 
 def check_overrides(overrides: Mapping[str, str]) -> None:
-    fields = [*ITEMS.aliases, *USERS.aliases, *EVENTS.aliases]
+    fields = [*ITEMS.aliases, *USERS.aliases, *EVENTS.aliases, *FOLLOWS.aliases]
     for field in overrides:
         if field not in fields:
             raise InputError(

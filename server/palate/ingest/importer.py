@@ -16,11 +16,12 @@ from palate.ingest.columns import check_overrides
 from palate.ingest.entity_files import ItemReader, user_records
 from palate.ingest.event_files import event_records
 from palate.ingest.options import DATE_ORDERS, TIME_UNITS, ImportOptions
+from palate.ingest.relation_files import relation_records
 from palate.ingest.report import ImportSummary
 from palate.ingest.rules import MAX_FLOAT
 from palate.ingest.tables import Workspace, connect
 from palate.progress import progress_bar
-from palate.records import Events, Items, Record, Users, wall_clock
+from palate.records import Events, Items, Record, Relations, Users, wall_clock
 from palate.state.writes import Receipt, vector_length, write_all_or_nothing
 from palate.storage.store import Store
 
@@ -36,6 +37,7 @@ def import_files(
     items: Files = None,
     users: Files = None,
     events: Files = None,
+    follows: Files = None,
     columns: Mapping[str, str] | None = None,
     now: int | None = None,
     **options: Any,
@@ -43,9 +45,9 @@ def import_files(
     """Import one or several files of each kind. `options` are the fields of ImportOptions."""
     chosen = ImportOptions(columns or {}, **options)
     _check_options(chosen)
-    item_paths, user_paths, event_paths = _paths(items), _paths(users), _paths(events)
-    if not (item_paths or user_paths or event_paths):
-        raise InputError("nothing to import; pass --items, --users or --events")
+    item_paths, user_paths, event_paths, follow_paths = map(_paths, (items, users, events, follows))
+    if not (item_paths or user_paths or event_paths or follow_paths):
+        raise InputError("nothing to import; pass --items, --users, --events or --follows")
     actions = load_settings(data).actions
     summary = ImportSummary()
 
@@ -57,6 +59,7 @@ def import_files(
                 yield from reader.records(path)
             for path in user_paths:
                 yield from user_records(work, path)
+            yield from relation_records(work, follow_paths)
             yield from event_records(work, event_paths, actions)
             _check_outcome(work)
         bar.reset(work.good_rows)
@@ -67,10 +70,13 @@ def import_files(
             summary.items += len(record.items)
         elif isinstance(record, Users):
             summary.users += len(record.users)
+        elif isinstance(record, Relations):
+            summary.relations += len(record.table)
         elif isinstance(record, Events):
             summary.events += len(record.table) - receipt.repeats
             summary.repeats += receipt.repeats
-        bar.update(summary.items + summary.users + summary.events + summary.repeats - bar.n)
+        written = summary.items + summary.users + summary.relations + summary.events
+        bar.update(written + summary.repeats - bar.n)
 
     with progress_bar("importing", unit=" rows") as bar, closing(checked_records()) as records:
         write_all_or_nothing(data, records, count)

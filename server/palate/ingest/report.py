@@ -16,7 +16,8 @@ class ImportSummary:
     users: int = 0
     events: int = 0  # those that were new
     repeats: int = 0
-    # These three describe every good row, repeats included.
+    relations: int = 0
+    # These three describe every good event, repeats included.
     actions: Counter[str] = field(default_factory=Counter)
     first_time: int | None = None
     last_time: int | None = None

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from palate.errors import InputError
-from palate.records import HOUR, Item, User
+from palate.records import BLOCK, FOLLOW, FRIEND, HOUR, MUTE, Item, User
 
 MAX_ID_BYTES = 512
 MAX_BATCH = 10_000
@@ -25,6 +25,7 @@ MAX_FLOAT = float(np.finfo(np.float32).max)
 MIN_TIME = -62_135_596_800_000_000
 MAX_TIME = 253_402_300_799_999_999
 SEARCH = "search"
+RELATION_KINDS = {"follow": FOLLOW, "friend": FRIEND, "block": BLOCK, "mute": MUTE}
 
 _FLOAT32 = np.dtype("<f4")
 _GENDERS = {"female": "f", "woman": "f", "male": "m", "man": "m"}
