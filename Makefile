@@ -4,6 +4,11 @@ KERNEL_SOURCES := $(wildcard ext/palate/_ext/*)
 # Stubs from this version load on every newer protobuf runtime; the newest would demand the newest.
 PROTOC := $(BIN)/uv tool run --quiet --from grpcio-tools==1.71.2 --python $(BIN)/python \
 	python -m grpc_tools.protoc -Iproto $(wildcard proto/palate/v1/*.proto)
+CLIENT_STUBS := clients/python/src/palate_client/v1
+# The client's copy differs only in its module names, which pickle looks up.
+client_stubs = for file in $(1)/palate/v1/*_pb2.py $(1)/palate/v1/*_pb2.pyi; do \
+	sed -E -e "s/'palate(\.v1\.[a-z_]+_pb2)'/'palate_client\1'/" \
+		-e 's/^from palate\.v1 /from palate_client.v1 /' $$file > $(2)/$${file\#\#*/}; done
 
 .PHONY: demo test lint format install proto lock
 
@@ -22,6 +27,8 @@ lint: install
 	rm -rf build/stubs && mkdir -p build/stubs
 	$(PROTOC) --python_out=build/stubs --pyi_out=build/stubs --grpc_python_out=build/stubs
 	diff -r -x __init__.py -x __pycache__ build/stubs/palate/v1 server/palate/v1
+	mkdir build/stubs/client && $(call client_stubs,build/stubs,build/stubs/client)
+	diff -r -x __init__.py -x __pycache__ build/stubs/client $(CLIENT_STUBS)
 
 format: install
 	$(BIN)/ruff check --fix-only --quiet .
@@ -40,6 +47,7 @@ $(BIN)/uv:
 
 proto: | $(BIN)/uv
 	$(PROTOC) --python_out=server --pyi_out=server --grpc_python_out=server
+	$(call client_stubs,server,$(CLIENT_STUBS))
 
 lock: | $(BIN)/uv
 	echo uv | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras \
