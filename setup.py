@@ -11,8 +11,12 @@ KERNELS = [
     "covisitation",
     "features",
     "forest",
+    "matches",
     "merge",
     "pages",
+    "posts",
+    "recent",
+    "rules",
     "sampling",
     "tables",
     "tastes",
@@ -35,7 +39,7 @@ setup(
             )
             for name in KERNELS
         ],
-        include_path=["ext"],
+        include_path=["ext", "server"],
         # Cython keeps its C when only a directive changes, so each kind has its own folder.
         build_dir="build/checked" if CHECKED else "build/fast",
         compiler_directives={

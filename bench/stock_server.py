@@ -37,8 +37,12 @@ class StockFeeds(feed_pb2_grpc.FeedServiceServicer):
         folder = shelf.bundle_folder(data, shelf.bundle_names(data)[0])
         assert folder
         settings = load_settings(data)
-        self._feed, self._weights = settings.feeds["home"], ActionWeights(settings.actions)
-        self._bundle, self._store, self._served = load_bundle(folder), Store(data), ServedLog(data)
+        self._feed, self._weights = settings.feeds["home"], ActionWeights(settings)
+        self._bundle, self._store, self._served = (
+            load_bundle(folder),
+            Store(data),
+            ServedLog(data, SOURCES, ()),
+        )
         self._columns = copied_columns(open_columns(folder / SNAPSHOT_FOLDER), None)
         self._find = Finder(self._columns)
         self._ids = Tables(self._columns).labels(np.arange(self._columns.count, dtype=np.int32))
@@ -54,7 +58,7 @@ class StockFeeds(feed_pb2_grpc.FeedServiceServicer):
         profile = self._store.profile(key_of(request.user_id))
         user = decode_declared(profile.declared) if profile.declared else User("")
         seen_since = now - int(feed.seen_hold_back_hours * HOUR)
-        viewed = view(self._find, self._weights, profile.history, profile.seen, seen_since)
+        viewed = view(self._find, self._weights, profile, seen_since)
         tastes = np.frombuffer(profile.tastes or bytes(TASTES.itemsize), TASTES)[0]
         latest = viewed.liked[:SHORT_TERM]
         medoids = self._find(tastes["medoids"][tastes["medoids"] != 0])

@@ -7,18 +7,25 @@ from palate._ext.tables import NEIGHBOURS, Tables, quantised
 from palate._ext.viewer import Viewer
 from palate.bundle.bundle import Bundle
 from palate.bundle.schema import Schema
-from palate.config import ACTION_WEIGHTS
-from palate.records import DAY, Item, Items, code_of
+from palate.config import ACTION_WEIGHTS, Settings
+from palate.records import DAY, EVENT, SECOND, Item, Items, code_of
 from palate.state import neighbours
 from palate.state.catalogue import Catalogue
 from palate.state.columns import empty_columns
 from palate.state.counters import ActionWeights, count_events
 from palate.state.profiles import ENTRY
 from palate.state.shortlists import Shortlists
+from palate.storage.store import Profile
 
 NOW = 20_000 * DAY
-WEIGHTS = ActionWeights(ACTION_WEIGHTS)
+WEIGHTS = ActionWeights(Settings())
 _ACTIONS = np.array([code_of(name) for name in (*ACTION_WEIGHTS, "click", "gone")], np.uint32)
+
+
+def events_at(times, actions):
+    events = np.zeros(len(times), EVENT)
+    events["time"], events["action"], events["value"] = times, actions, np.nan
+    return events
 
 
 class RandomState:
@@ -26,7 +33,8 @@ class RandomState:
         self.rng = rng = np.random.default_rng(seed)
         count = self.count = int(rng.choice([1, 7, 90, 1500]))
         catalogue = Catalogue(empty_columns(None), Schema(("colour", "size"), ("price", "year")))
-        rows, _ = catalogue.upsert(Items([self._item(number) for number in range(count)]))
+        self.catalogue, self.items = catalogue, [self.item(number) for number in range(count)]
+        rows, _ = catalogue.upsert(Items(self.items))
         self.columns = columns = catalogue.columns
         centres = rng.standard_normal((5, 64))
         content = centres[rng.integers(5, size=count)] + 0.5 * rng.standard_normal((count, 64))
@@ -38,7 +46,7 @@ class RandomState:
         items["audience_age"], items["audience_gender"] = rng.normal(0, 9, (2, count))
         seen = (rng.zipf(1.2, 20 * count) % count).astype(np.int32)
         times = NOW - rng.integers(40 * DAY, size=len(seen))
-        count_events(columns, seen, times, rng.choice(_ACTIONS, len(seen)), WEIGHTS)
+        count_events(columns, seen, events_at(times, rng.choice(_ACTIONS, len(seen))), WEIGHTS)
         Shortlists().refresh(columns, rows, NOW)
         linked = count - count // 10  # the rest are newer than the bundle
         users = np.sort(rng.integers(count // 3 + 1, size=len(seen))).astype(np.int32)
@@ -46,7 +54,7 @@ class RandomState:
         self.bundle = Bundle(link_starts=starts, links=links)
         neighbours.cache(columns, rows, rng.integers(-1, count, (count, NEIGHBOURS)))
         self.tables = Tables(columns, starts, links)
-        self.viewer = Viewer(self.tables, WEIGHTS.by_code)
+        self.viewer = Viewer(self.tables, WEIGHTS)
 
     def entries(self):
         """Packed, with repeats, unknown items, unknown actions and long gaps."""
@@ -56,16 +64,23 @@ class RandomState:
         gaps = rng.choice([0, 1000, DAY, 90 * DAY], len(entries), p=[0.2, 0.5, 0.28, 0.02])
         entries["time"] = NOW - np.cumsum(gaps)[::-1]
         entries["action"] = rng.choice(_ACTIONS, len(entries))
+        entries["value"] = rng.choice([np.nan, -5, 1, 20, 9000], len(entries))
         return entries.tobytes()
 
-    def _item(self, number):
+    def profile(self):
+        authors = np.unique(self.columns.items["author"][: self.count])
+        flags = self.rng.choice([0, 0, 1, 1, 1, 2, 5, 8], len(authors)) * self.rng.integers(2)
+        relations = (authors | flags)[(authors != 0) & (flags != 0)].tobytes()
+        return Profile(relations=relations, seen=self.entries(), history=self.entries())
+
+    def item(self, number):
         rng = self.rng
         values = {"colour": rng.integers(4), "size": rng.integers(90), "price": rng.random()}
         return Item(
             f"item-{number}",
             categories=tuple(map(str, rng.integers(12, size=rng.integers(4)))),
-            author_id=str(rng.integers(20) or ""),
-            created=None if rng.random() < 0.2 else NOW - int(rng.integers(60 * DAY)),
+            author_id=str(rng.integers(20)) if number % 5 else "",
+            created=NOW - int(rng.integers(2000) * 2000 + number) * SECOND if number % 5 else None,
             expires=None if rng.random() < 0.8 else NOW + int(rng.integers(-DAY, DAY)),
             hidden=rng.random() < 0.1,
             attributes={name: str(value) for name, value in values.items() if rng.random() < 0.8},

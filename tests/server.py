@@ -42,6 +42,35 @@ class Client:
     def feed(self, user="", size=20, **fields):
         return ids(self.page(user, size, **fields).items)
 
+    def scroll(self, user="", size=20, token="", **fields):
+        """Pages to the end."""
+        while True:
+            yield (page := self.page(user, size, page_token=token, **fields))
+            if not (token := page.next_page_token):
+                return
+
+    def everything(self, user="", size=500, **fields):
+        return [item for page in self.scroll(user, size, **fields) for item in ids(page.items)]
+
+    def rows(self, user="", **fields):
+        return self.feeds.GetRows(feed_pb2.GetRowsRequest(user_id=user, **fields)).rows
+
+    def rank(self, user, items):
+        return self.feeds.RankItems(feed_pb2.RankItemsRequest(user_id=user, item_ids=items)).items
+
+    def relate(self, user, kind, *authors, remove=False):
+        common = {"user_id": user, "kind": f"RELATION_KIND_{kind.upper()}", "remove": remove}
+        relations = [common | {"author_id": author} for author in authors]
+        self.writes.UpdateRelations(data_pb2.UpdateRelationsRequest(relations=relations))
+
+    def merge(self, visitor, account):
+        self.writes.MergeUsers(
+            data_pb2.MergeUsersRequest(from_user_id=visitor, into_user_id=account)
+        )
+
+    def erase(self, user):
+        self.writes.DeleteUser(data_pb2.DeleteUserRequest(user_id=user))
+
     def similar(self, item, size=20):
         request = feed_pb2.GetSimilarItemsRequest(item_id=item, page_size=size)
         return ids(self.feeds.GetSimilarItems(request).items)
@@ -104,6 +133,12 @@ class Server(Client):
             client = Client(self.address)
             found[client.status().worker_pid] = client
         return list(found.values())
+
+    def configure(self, settings):
+        (self.data / "palate.toml").write_text(settings)
+        accepted = self.data / "live" / "palate.toml"
+        eventually(lambda: accepted.read_text() == settings)
+        self.delete("nothing")  # returns only after the keeper has told the workers
 
     def child(self, role):
         children = psutil.Process(self.process.pid).children()

@@ -1,7 +1,10 @@
 """The request's kernels against their NumPy references, on random catalogues."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from msgspec.structs import astuple, replace
 
 from palate._ext.covisitation import count_links
 from palate._ext.features import FEATURES, Gatherer
@@ -34,14 +37,16 @@ def users(state):
     find = Finder(state.columns)
     for _ in range(12):
         excluded = state.rng.choice(state.columns.items["key"][: state.count + 1], 3).tobytes()
-        profile = state.entries(), state.entries(), NOW - 3 * DAY, excluded
-        state.viewer.read(*profile)
+        profile, since = state.profile(), (NOW - 3 * DAY, int(state.rng.choice([0, NOW - 2 * DAY])))
+        state.viewer.read(profile.history, profile.seen, *since)
+        state.viewer.block(excluded)
+        state.viewer.relate(profile.relations, 0)
         packed = tastes_of(state)
         traits = [[], [31, -1], [np.nan, 1, 4, 0.5]][state.rng.integers(3)]
         assert state.viewer.adopt(packed, traits) == []
         made = np.frombuffer(packed or bytes(TASTES.itemsize), TASTES)[0]
         medoids = find(made["medoids"][made["medoids"] != 0])
-        yield view(find, WEIGHTS, *profile), made, medoids, traits
+        yield view(find, WEIGHTS, profile, *since, excluded), made, medoids, traits
 
 
 def test_tastes_match_dbscan_and_an_exact_solve(state):
@@ -73,16 +78,23 @@ def test_three_blobs_and_outliers_give_one_medoid_each():
 def test_the_merge_matches_its_reference(state):
     columns, rng, merger = state.columns, state.rng, Merger(state.viewer, 600)
     for viewed, made, medoids, _ in users(state):
-        quotas = Quotas(*rng.choice([0, 3, 60, 250], len(SOURCES) - 1).tolist())
+        quotas = replace(
+            Quotas(*rng.choice([0, 3, 60, 250], len(SOURCES) - 2).tolist()), matching=0
+        )
+        held = rng.permutation(state.count)[: rng.choice([0, 5, 900])]
+        state.viewer.hold(columns.items["key"][np.tile(held, 2)].tobytes())
+        matching = rng.random(len(columns.items)) < rng.choice([0.05, 0.6, 1])
+        match = SimpleNamespace(bits=np.packbits(matching, bitorder="little").view(np.uint64))
         limit, least = int(rng.choice([1, 40, 500])), int(rng.choice([0, 20, 500]))
         group = rng.permutation(state.count)[:100].astype(np.int32)
-        numbers = tuple(getattr(quotas, name) for name in SOURCES[1:])
-        count = merger.merge(numbers, limit, least, group, NOW, 1)
+        count = merger.merge(astuple(quotas), limit, least, group, NOW, 1, match=match)
         rows, sources = merger.rows[:count], merger.sources[:count]
         latest = viewed.liked[:SHORT_TERM]
         drawn = rows[sources == SOURCES.index("fresh")]
         assert np.isin(drawn, columns.fresh["row"]).all()
         proposals = {
+            "following": merge.followed(columns, viewed),
+            "again": viewed.liked,
             "covisitation": merge.covisited(state.bundle, viewed),
             "short_term": columns.neighbours[
                 latest[columns.items["content_scale"][latest] > 0]
@@ -94,7 +106,9 @@ def test_the_merge_matches_its_reference(state):
             "group": group,
             "trending": columns.trending,
         }
-        expected = merge.merge(columns, viewed, proposals, quotas, limit, least, NOW)
+        expected = merge.merge(
+            columns, viewed, proposals, quotas, limit, least, NOW, held, matching
+        )
         assert sorted(zip(rows, sources, strict=True)) == sorted(zip(*expected, strict=True))
 
 

@@ -47,7 +47,7 @@ def test_acknowledged_writes_survive_kill_9(data):
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_a_restart_serves_the_same(data, world, ending):
-    (data / "palate.toml").write_text("[feeds.home.sources]\nfresh = 0\n")
+    (data / "palate.toml").write_text("[feeds.home]\nserved_hold_back_hours = 0\nsources.fresh = 0")
     with Server(data) as server:
         server.upsert({"item_id": "added", "vector": world.vectors[3]})
         server.act("user-1", "like", "added", event_time={"seconds": 1_500_200_000})

@@ -14,7 +14,7 @@ PALATE = (sys.executable, "-S", "-P", "-m", "palate")
 
 def test_a_wheel_runs_the_main_job(tmp_path, monkeypatch):
     root = Path(__file__).parent.parent
-    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, root]
+    build = [sys.executable, "-m", "build", "--outdir", tmp_path, root]
     subprocess.run(build, check=True, cwd=tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "installed")

@@ -63,7 +63,7 @@ def test_the_fresh_source_is_thompson_sampling():
     state.columns.until[:2], state.columns.fresh["row"] = 2**32 - 1, -1
     state.columns.fresh[:2] = [(0, 2, 1), (1, 1, 1)]
     merger, wins = Merger(state.viewer, 8), 0
-    quotas = tuple(int(name == "fresh") for name in SOURCES[1:])
+    quotas = tuple(int(name == "fresh") for name in SOURCES[2:])
     for seed in range(6000):
         assert merger.merge(quotas, 8, 0, np.zeros(0, np.int32), NOW, seed) == 1
         wins += merger.rows[0] == 0

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from palate.bundle.bundle import load_bundle
 from palate.bundle.shelf import bundle_folder, bundle_names
 from palate.cli import main
 from palate.evaluation.metrics import Metrics
@@ -90,7 +91,9 @@ def test_evaluate_prints_the_feed_each_source_and_popularity(data, capsys):
     assert main(["evaluate", "--data", str(data), "--split", "last", "--k", "5"]) == 0
     table = capsys.readouterr().out.partition("coverage\n")[2]
     ndcg = {line[:18].strip(): float(line.split()[-3]) for line in table.splitlines()}
-    assert len(ndcg) == 10 and ndcg["feed"] > 1.5 * ndcg["popular"]
+    assert {"covisitation", "als", "trending", "popular last week"} < ndcg.keys() and ndcg[
+        "feed"
+    ] > 1.5 * ndcg["popular"]
 
 
 def test_metrics_on_a_known_page():
@@ -137,3 +140,18 @@ def test_bad_settings_name_the_cause(tmp_path, capsys, settings, words):
 def test_a_mistyped_folder_is_not_created(tmp_path, capsys):
     assert main(["train", "--data", str(tmp_path / "typo")]) == 1
     assert "palate import" in capsys.readouterr().err and not (tmp_path / "typo").exists()
+
+
+def test_attributes_are_read_as_people_write_them(tmp_path):
+    rows = [f'{n},{n * 3},"{n},50",{n if n % 4 else "NA"},{n % 5},page/{n}' for n in range(40)]
+    header = "item_id,amount_paid,price,weight,shopId,link"
+    data, said = (
+        imported(tmp_path, items="\n".join([header, *rows]), events="user,item\nu,other"),
+        [],
+    )
+    schema = load_bundle(bundle_folder(data, train(data, said.append))).facts.schema
+    assert (schema.item_numbers, schema.item_tags) == (
+        ("amount_paid", "price", "weight"),
+        ("shopId",),
+    )
+    assert "1 items have events but are not in the catalogue, so no feed has them." in said

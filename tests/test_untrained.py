@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from palate.ingest.importer import import_files
 from palate.records import key_of
 from palate.state.profiles import ENTRY
 from palate.storage.store import Store
@@ -73,3 +74,33 @@ def test_the_catalogue_grows_while_it_serves(empty):
     empty.delete(*(f"{batch}-{n}" for batch in (2, 3) for n in range(1, 5000)))
     assert sorted(empty.feed()) == ["2-0", "3-0"]
     eventually(lambda: len(list((empty.data / "live").glob("[0-9]*"))) == 1)
+
+
+def test_long_ids_outgrow_the_catalogue_more_than_once(empty):
+    for batch in range(4):
+        empty.act("reader", "click", *(f"{batch}-{n}-{'x' * 300}" for n in range(3000)))
+        empty.delete("nothing")
+    assert len(empty.everything()) == 12_000
+
+
+def test_a_few_upserts_do_not_end_a_catalogue_of_events(empty):
+    empty.act("ann", "click", "a", "b", "c", "d")
+    empty.upsert({"item_id": "a", "hidden": True})
+    empty.upsert("a", "e")
+    empty.act("ann", "click", "f")
+    empty.settle()
+    assert sorted(empty.feed()) == list("abcdef")
+
+
+def test_a_file_shows_a_taken_down_item_again_only_if_it_says_so(empty, tmp_path):
+    def imported(text):
+        (tmp_path / "items.csv").write_text(text)
+        import_files(empty.data, items=tmp_path / "items.csv")
+        empty.settle()
+        return sorted(empty.feed())
+
+    assert imported("item_id\na\nb\nc\n") == ["a", "b", "c"]
+    empty.delete("a")
+    empty.upsert({"item_id": "b", "hidden": True})
+    assert imported("item_id\na\nb\nc\n") == ["c"]
+    assert imported("item_id,hidden\na,no\nb,no\nc,yes\n") == ["a", "b"]

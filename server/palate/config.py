@@ -3,14 +3,15 @@
 import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
-from math import isfinite
+from math import inf, isfinite
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Literal, get_args
 
 import msgspec
-from msgspec import Meta, Struct, field, structs
+from msgspec import Meta, Struct, field, inspect
 
 from palate.errors import InputError
+from palate.filtering import Filter
 
 SETTINGS_FILE = "palate.toml"
 IMPRESSION = "impression"
@@ -30,26 +31,63 @@ Quota = Annotated[int, Meta(ge=0, le=MAX_CANDIDATES)]
 
 
 class Quotas(Struct, frozen=True):
-    """The most candidates each source may add. Served pages store a source's place: only append."""
+    """The most candidates that each source may add, in the order in which they do."""
 
+    following: Quota = 60
+    again: Quota = 40
     covisitation: Quota = 220
     short_term: Quota = 60
     long_term: Quota = 40
     als: Quota = 50
+    matching: Quota = 200
     fresh: Quota = 20
     group: Quota = 30
     trending: Quota = 80
 
 
-# "catalogue" tops a page up when every other source has run dry.
-SOURCES = ("catalogue", *Quotas.__struct_fields__)
+def only_sources(**quotas: int) -> Quotas:
+    return Quotas(**dict.fromkeys(Quotas.__struct_fields__, 0) | quotas)
+
+
+# "catalogue" tops the candidates up when the other sources run dry.
+SOURCES = ("catalogue", "pinned", *Quotas.__struct_fields__)
+Authors = Literal["everyone", "followed", "others"]
+AUTHORS = get_args(Authors)
+_BUILT_IN_FEEDS: dict[str, Authors] = {
+    "home": "everyone",
+    "subscriptions": "followed",
+    "recommendations": "others",
+}
+Hours = Annotated[float, Meta(ge=0)]
+Spacing = Annotated[int, Meta(ge=0, le=20)]
+
+
+class Boost(Struct, frozen=True):
+    filter: Filter
+    times: Annotated[float, Meta(ge=1e-9, le=1e9)]
 
 
 class FeedSettings(Struct, frozen=True):
     candidates: Annotated[int, Meta(ge=1, le=MAX_CANDIDATES)] = 500
-    temperature: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
-    seen_hold_back_hours: Annotated[float, Meta(ge=0, le=1e6)] = 72.0
     sources: Quotas = Quotas()
+    fill: bool = True
+    authors: Authors = "everyone"
+    filter: Filter | None = None
+    boosts: Annotated[tuple[Boost, ...], Meta(max_length=20)] = ()
+    pinned: Annotated[tuple[str, ...], Meta(max_length=500)] = ()
+    author_spacing: Spacing = 1
+    category_spacing: Spacing = 0
+    duplicate_similarity: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    new_item_every: Annotated[int, Meta(ge=0, le=10_000)] = 15
+    dislike_penalty: Annotated[float, Meta(ge=0, le=1e6)] = 2.0
+    temperature: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
+    served_hold_back_hours: Hours = 1.0
+    seen_hold_back_hours: Hours = 72.0
+    engaged_hold_back_hours: Hours = inf
+
+    @property
+    def repeats(self) -> bool:
+        return isfinite(self.engaged_hold_back_hours)
 
 
 class EncoderSettings(Struct, frozen=True):
@@ -65,14 +103,20 @@ class RankerSettings(Struct, frozen=True):
 
 class Settings(Struct):
     actions: dict[str, float] = field(default_factory=dict)
+    value_scales: dict[str, Annotated[float, Meta(ge=0, le=1e30)]] = field(default_factory=dict)
     feeds: dict[str, FeedSettings] = field(default_factory=dict)
     encoder: EncoderSettings = EncoderSettings()
     ranker: RankerSettings = RankerSettings()
     served_days: Annotated[int, Meta(ge=1)] = 30
+    recent_megabytes: Annotated[int, Meta(ge=4, le=1 << 16)] = 128  # for each worker
 
     def __post_init__(self) -> None:
         self.actions = ACTION_WEIGHTS | {name.lower(): w for name, w in self.actions.items()}
-        self.feeds = {"home": FeedSettings()} | self.feeds
+        self.value_scales = {"watch": 30.0} | {n.lower(): s for n, s in self.value_scales.items()}
+        built_in = {name: FeedSettings(authors=whose) for name, whose in _BUILT_IN_FEEDS.items()}
+        self.feeds = built_in | self.feeds
+        for name in self.value_scales.keys() - self.actions.keys():
+            raise ValueError(f"value_scales.{name} is no action; add it to [actions]")
         if self.actions[IMPRESSION]:
             raise ValueError("actions.impression must be 0, as it only says that an item was shown")
         for name, weight in self.actions.items():
@@ -82,11 +126,17 @@ class Settings(Struct):
 
 def load_settings(data: Path) -> Settings:
     path = data / SETTINGS_FILE
-    if not path.exists():
-        return Settings()
+    return parse_settings(path.read_bytes(), path) if path.exists() else Settings()
+
+
+def parse_settings(content: bytes, path: Path) -> Settings:
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
-        _refuse_unknown_keys(document, Settings, "")
+        document = tomllib.loads(content.decode("utf-8-sig"))
+        _refuse_unknown_keys(document, inspect.type_info(Settings), "")
+        feeds = document.get("feeds")
+        for name, authors in _BUILT_IN_FEEDS.items():
+            if isinstance(feeds, dict) and isinstance(feeds.get(name), dict):
+                feeds[name].setdefault("authors", authors)
         return msgspec.convert(document, Settings)
     except (ValueError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {error}") from None
@@ -96,17 +146,19 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return get_close_matches(name, list(known), n=1, cutoff=0)[0]
 
 
-def _refuse_unknown_keys(value: object, kind: Any, prefix: str) -> None:
-    if not isinstance(value, dict):
-        return
-    if get_origin(kind) is dict:
-        kinds = dict.fromkeys(value, get_args(kind)[1])
-    elif isinstance(kind, type) and issubclass(kind, Struct):
-        kinds = {entry.name: entry.type for entry in structs.fields(kind)}
-    else:
-        return
-    for key, inner in value.items():
-        if key not in kinds:
-            hint = nearest(key, kinds)
-            raise ValueError(f"unknown key {prefix}{key}; did you mean {prefix}{hint}?")
-        _refuse_unknown_keys(inner, kinds[key], f"{prefix}{key}.")
+def _refuse_unknown_keys(value: object, kind: inspect.Type, prefix: str) -> None:
+    if isinstance(kind, inspect.UnionType):
+        kind = kind.types[0]
+    if isinstance(kind, inspect.VarTupleType) and isinstance(value, list):
+        for inner in value:
+            _refuse_unknown_keys(inner, kind.item_type, prefix)
+    elif isinstance(kind, inspect.DictType) and isinstance(value, dict):
+        for key, inner in value.items():
+            _refuse_unknown_keys(inner, kind.value_type, f"{prefix}{key}.")
+    elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
+        kinds = {entry.name: entry.type for entry in kind.fields}
+        for key, inner in value.items():
+            if key not in kinds:
+                hint = nearest(key, kinds)
+                raise ValueError(f"unknown key {prefix}{key}; did you mean {prefix}{hint}?")
+            _refuse_unknown_keys(inner, kinds[key], f"{prefix}{key}.")

@@ -76,6 +76,7 @@ class Items(Struct, tag="items"):
 
     items: list[Item]
     from_file: bool = False
+    keeps_hides: bool = False  # for a file that says nothing of what is hidden
     received: int = 0  # the time of the call; 0 for a file
 
 

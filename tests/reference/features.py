@@ -28,8 +28,8 @@ def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now):
     with np.errstate(all="ignore"):
         named = _covisits(bundle, viewed, rows)
         disliked = records(columns, viewed.disliked)
-        named |= _affinities("als", "factors", items, recent, disliked, tastes)
-        named |= _affinities("content", "content", items, recent, disliked, tastes)
+        named |= _affinities("als", "factors", items, recent, viewed, disliked, tastes)
+        named |= _affinities("content", "content", items, recent, viewed, disliked, tastes)
         cosines = (
             unit_vectors(items, "content") @ unit_vectors(records(columns, medoids), "content").T
         )
@@ -38,7 +38,11 @@ def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now):
         named |= _labels(items, recent, weights)
         named |= _standing(columns.totals[0], items, recent, weights, traits, now)
     times = np.append(viewed.times[:SHORT_TERM] / 1e6, [np.nan] * SHORT_TERM)
+    again, places = np.nonzero(rows[:, None] == viewed.liked)
+    named["liked_place"], named["liked_times"] = np.full(len(rows), np.nan), np.zeros(len(rows))
+    named["liked_place"][again], named["liked_times"][again] = places, viewed.repeats[places]
     named |= {
+        "followed": np.isin(items["author"], viewed.followed),
         "history_length": len(viewed.engaged),
         "last_weight": viewed.weights[0] if len(recent) else np.nan,
         "seconds_1_to_2nd": times[0] - times[1],
@@ -56,7 +60,7 @@ def _covisits(bundle, viewed, rows):
     order = np.argsort(rows)
     candidates = order[np.searchsorted(rows[order][:-1], links["row"])]
     hit = np.flatnonzero(rows[candidates] == links["row"])
-    cells, weights = _BANDS[places[hit]] * len(rows) + candidates[hit], RECENCY[places[hit]]
+    cells, weights = _BANDS[places[hit]] * len(rows) + candidates[hit], viewed.emphasis[places[hit]]
     named = {"covisit_hits": np.bincount(candidates[hit], weights, len(rows))}
     for kind in ("near", "wide", "back"):
         sums = np.bincount(cells, weights * STRENGTHS[links[kind][hit]], 4 * len(rows))
@@ -66,8 +70,8 @@ def _covisits(bundle, viewed, rows):
     return named
 
 
-def _affinities(name, space, items, recent, disliked, tastes):
-    vectors = unit_vectors(recent, space) * RECENCY[: len(recent), None]
+def _affinities(name, space, items, recent, viewed, disliked, tastes):
+    vectors = unit_vectors(recent, space) * viewed.emphasis[: len(recent), None]
     queries = {
         "1": vectors[:1].sum(axis=0),
         "2nd": vectors[1:2].sum(axis=0),

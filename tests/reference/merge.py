@@ -4,14 +4,14 @@ import numpy as np
 
 from palate._ext.tables import STRENGTHS
 from palate.config import SOURCES
-from tests.reference.viewer import RECENCY, recent_links
+from tests.reference.viewer import recent_links
 
 
 def covisited(bundle, viewed):
     links, places = recent_links(bundle, viewed.liked)
     rows, firsts, inverse = np.unique(links["row"], return_index=True, return_inverse=True)
     merits = np.zeros(len(rows), np.float32)
-    np.add.at(merits, inverse, RECENCY[places] * STRENGTHS[links["merit"]])
+    np.add.at(merits, inverse, viewed.emphasis[places] * STRENGTHS[links["merit"]])
     return rows[np.lexsort((firsts, -merits))]
 
 
@@ -20,22 +20,39 @@ def thompson(columns, rng):
     return arms["row"][np.argsort(-rng.beta(arms["alpha"], arms["beta"]))]
 
 
-def merge(columns, viewed, proposals, quotas, limit, least, now):
+def followed(columns, viewed):
+    if not len(viewed.followed):
+        return viewed.liked[:0]
+    rows = np.flatnonzero(np.isin(columns.items["author"][: columns.count], viewed.followed))
+    return rows[np.argsort(-columns.listings["created"][rows], kind="stable")]
+
+
+def merge(columns, viewed, proposals, quotas, limit, least, now, held=(), matching=None):
     """`proposals` has each source's rows, best first. Returns rows and their sources."""
-    taken, added = viewed.blocked, {}
-    for name in (*SOURCES[1:], "catalogue"):
-        count = len(taken) - len(viewed.blocked)
-        if name == "catalogue":
-            room = least - count
-            rows = np.arange(columns.count if room > 0 else 0)
-        else:
-            quota, rows = getattr(quotas, name), proposals[name]
-            room = min(limit if name == "trending" and quota else quota, limit - count)
-        rows = rows[rows >= 0]
+    taken, added = np.append(viewed.blocked, held).astype(np.int32), []
+    count = 0
+
+    def add(name, rows, room):
+        nonlocal taken, count
+        if room <= 0 or not len(rows := rows[rows >= 0]):
+            return
         if name in ("short_term", "long_term"):
             rows = rows[np.sort(np.unique(rows, return_index=True)[1])]
-        rows = rows[(columns.until[rows] > now // 1_000_000) & ~np.isin(rows, taken, kind="sort")]
-        added[SOURCES.index(name)] = rows[: max(room, 0)]
-        taken = np.append(taken, rows[: max(room, 0)])
-    sources = np.repeat(list(added), [len(rows) for rows in added.values()]).astype(np.uint8)
-    return taken[len(viewed.blocked) :].astype(np.int32), sources
+        allowed = (columns.until[rows] > now // 1_000_000) & ~np.isin(rows, taken, kind="sort")
+        if matching is not None:
+            allowed &= matching[rows]
+        if len(viewed.banned):
+            allowed &= ~np.isin(columns.items["author"][rows], viewed.banned)
+        added.append((rows[allowed][:room], SOURCES.index(name)))
+        taken, count = np.append(taken, added[-1][0]), count + len(added[-1][0])
+
+    for name, rows in proposals.items():
+        quota = getattr(quotas, name)
+        quota = {"trending": quota and limit, "covisitation": quota - count}.get(name, quota)
+        add(name, rows, min(quota, limit - count))
+    if least and count < (end := max(least + 1, quotas.trending and limit)):
+        add("catalogue", np.arange(columns.count), end - count)
+    taken = np.concatenate([viewed.blocked, *(rows for rows, _ in added)])
+    add("catalogue", np.array(held, np.int32)[::-1], least - count)
+    sources = np.repeat([source for _, source in added], [len(rows) for rows, _ in added])
+    return taken[len(viewed.blocked) :].astype(np.int32), sources.astype(np.uint8)

@@ -25,26 +25,47 @@ class Finder:
 class Viewed(NamedTuple):
     liked: np.ndarray  # latest first
     weights: np.ndarray
+    repeats: np.ndarray
     times: np.ndarray
     disliked: np.ndarray
     engaged: np.ndarray
     blocked: np.ndarray
+    followed: np.ndarray
+    banned: np.ndarray
+
+    @property
+    def emphasis(self):
+        return RECENCY[: len(self.liked)] * self.weights
 
 
-def view(find, action_weights, history, seen=b"", seen_since=0, excluded=b""):
-    entries = np.frombuffer(history, ENTRY)[::-1]
-    rows, weights = find(entries["item"]), action_weights.of(entries["action"])
+def view(find, action_weights, profile, seen_since=0, engaged_since=-(2**62), excluded=b""):
+    entries = np.frombuffer(profile.history, ENTRY)[::-1]
+    rows, weights = find(entries["item"]), action_weights.of(entries["action"], entries["value"])
     counted = np.flatnonzero((rows >= 0) & (weights != 0))
-    latest = counted[np.sort(np.unique(rows[counted], return_index=True)[1])]
-    liked = latest[weights[latest] > 0][:MAX_LIKED]
-    disliked = latest[weights[latest] < 0][:MAX_DISLIKED]
-    shown = np.frombuffer(seen, ENTRY)
+    _, firsts, items = np.unique(rows[counted], return_index=True, return_inverse=True)
+    latest, positive = counted[firsts], np.nan_to_num(weights[counted]).clip(0)
+    strongest = np.zeros(len(latest), np.float32)
+    np.maximum.at(strongest, items, positive)
+    repeats, order = np.bincount(items, positive > 0), np.argsort(latest)
+    liked = order[weights[latest[order]] > 0][:MAX_LIKED]
+    disliked = order[weights[latest[order]] < 0][:MAX_DISLIKED]
+    blocked = (weights[latest] < 0) | (entries["time"][latest] > engaged_since)
+    shown = np.frombuffer(profile.seen, ENTRY)
     others = find(
         np.append(shown["item"][shown["time"] > seen_since], np.frombuffer(excluded, "i8"))
     )
-    blocked = np.append(rows[latest], others[others >= 0])
-    times = entries["time"][liked]
-    return Viewed(rows[liked], weights[liked], times, rows[disliked], rows[latest], blocked)
+    relations = np.frombuffer(profile.relations, "i8")
+    return Viewed(
+        rows[latest[liked]],
+        strongest[liked],
+        repeats[liked],
+        entries["time"][latest[liked]],
+        rows[latest[disliked]],
+        rows[latest],
+        np.append(rows[latest[blocked]], others[others >= 0]),
+        relations[relations & 15 == 1] & ~15,
+        relations[relations & 15 > 1] & ~15,
+    )
 
 
 def recent_links(bundle, liked):

@@ -1,20 +1,21 @@
 """The feature gather: one row for each feature, one column for each candidate. NaN is missing."""
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport NAN
 from libc.stdint cimport int8_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from palate._ext.layout cimport (
-    DIMENSIONS, NUMBERS, TAGS, TIME_SCALES, TRAITS, Item, Link, Totals, Vector,
+    DIMENSIONS, FOLLOWS, NUMBERS, TAGS, TIME_SCALES, TRAITS, Item, Link, Totals, Vector, bit_count,
 )
+from palate._ext.matches cimport lowest_bit
+from palate._ext.series cimport fill, largest, minus, over_best
 from palate._ext.tables cimport Tables, check_rows, links_of
 from palate._ext.vectors cimport add_scaled, dots, set_direction
-from palate._ext.viewer cimport ANCHORS, RECENT, SHORT_TERM, Viewer, link_limit, recency
+from palate._ext.viewer cimport (
+    ANCHORS, RECENT, SHORT_TERM, Viewer, link_limit, recency, relation_to,
+)
 
 import numpy as np
-
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t bits)
 
 # In the order that gather writes them.
 FEATURES = (
@@ -31,6 +32,7 @@ FEATURES = (
     "trend_hours", "trend_day", "trend_week", "trend_months", "rising",
     "popularity", "popularity_over_usual", "click_rate", "dislike_rate", "age", "born_after_1",
     "audience_age_gap", "audience_gender_match",
+    "followed", "liked_place", "liked_times",
     "history_length", "last_weight", "seconds_1_to_2nd", "seconds_1_to_5th",
     "user_age", "user_gender", *(f"user_trait{trait}" for trait in range(TRAITS - 2)),
 )
@@ -82,6 +84,7 @@ cdef class Gatherer:
             self._tags()
             self._numbers()
             self._standing(now)
+            self._ties()
             self._user()
 
     cdef inline float *_next(self) noexcept nogil:
@@ -106,7 +109,7 @@ cdef class Gatherer:
             marks[self.rows[i]] = i + 1
         for place in range(self.recent):
             band = place if place < 2 else 2 if place < SHORT_TERM else 3
-            weight, found = recency(place), 0
+            weight, found = self.viewer.emphasis[place], 0
             for i in range(links_of(self.tables, self.viewer.liked[place], link_limit(place),
                                     &links)):
                 hits[found] = i
@@ -129,9 +132,9 @@ cdef class Gatherer:
                 out[2][i] = cell[4]
                 out[3][i] = cell[0] + cell[4] + cell[8]
                 out[5][i] = cell[0] + cell[4] + cell[8] + cell[12]
-            _over_best(out[0], out[1], count)
-            _over_best(out[3], out[4], count)
-            _over_best(out[5], out[6], count)
+            over_best(out[0], out[1], count)
+            over_best(out[3], out[4], count)
+            over_best(out[5], out[6], count)
         out[0] = self._next()
         for i in range(count):
             cell = sums + 4 * BANDS * (i + 1) + 3
@@ -163,15 +166,17 @@ cdef class Gatherer:
     cdef float *_toward(self, bint content, const int32_t *rows, Py_ssize_t count) noexcept nogil:
         cdef float total[DIMENSIONS]
         cdef Vector mean
+        cdef float weight
         cdef const Item *item
         cdef Py_ssize_t place
         memset(total, 0, sizeof(total))
         for place in range(count):
             item = self.items + rows[place]
+            weight = self.viewer.emphasis[place] if rows == self.viewer.liked else recency(place)
             if content:
-                add_scaled(total, item.content, item.content_scale * recency(place))
+                add_scaled(total, item.content, item.content_scale * weight)
             else:
-                add_scaled(total, item.factors, item.factor_scale * recency(place))
+                add_scaled(total, item.factors, item.factor_scale * weight)
         set_direction(&mean, total)
         return self._cosines(content, mean.values, mean.scale, self._next())
 
@@ -183,7 +188,7 @@ cdef class Gatherer:
         if content:
             base = self.tables.items.content
         if not scale:
-            return _fill(out, count, NAN)
+            return fill(out, count, NAN)
         dots(base, sizeof(Item), self.rows, count, query, out)
         for i in range(count):
             out[i] *= scales[i] * scale
@@ -192,12 +197,12 @@ cdef class Gatherer:
     cdef void _below_best(self, const float *values) noexcept nogil:
         cdef float *out = self._next()
         cdef Py_ssize_t i, count = self.count
-        cdef float best = _largest(values, count)
+        cdef float best = largest(values, count)
         for i in range(count):
             out[i] = values[i] - best
 
     cdef void _medoids(self) noexcept nogil:
-        cdef float *out = _fill(self._next(), self.count, NAN)
+        cdef float *out = fill(self._next(), self.count, NAN)
         cdef float *cosines = &self.spare[1, 0]
         cdef const Item *medoid
         cdef Py_ssize_t taste, i, count = self.count
@@ -225,11 +230,11 @@ cdef class Gatherer:
                 bits &= bits - 1
         for i in range(self.count):
             bits = self.items[self.rows[i]].categories
-            own, shared, weight = _bit_count(bits), _bit_count(bits & last), 0
+            own, shared, weight = bit_count(bits), bit_count(bits & last), 0
             while bits:
                 weight += weights[lowest_bit(bits)]
                 bits &= bits - 1
-            latest[i] = shared / (own + _bit_count(last) - shared) if last else NAN
+            latest[i] = shared / (own + bit_count(last) - shared) if last else NAN
             usual[i] = weight / (own * total)
 
     cdef void _tags(self) noexcept nogil:
@@ -246,8 +251,8 @@ cdef class Gatherer:
             for place in range(self.recent):
                 any_tagged |= self._liked(place).tags[tag] != 0
             if not any_tagged:
-                _fill(latest, self.count, 0)
-                _fill(usual, self.count, 0)
+                fill(latest, self.count, 0)
+                fill(usual, self.count, 0)
                 continue
             memset(codes, 0, sizeof(codes))
             memset(weights, 0, sizeof(weights))
@@ -278,8 +283,8 @@ cdef class Gatherer:
             values = self._next()
             for i in range(count):
                 values[i] = self.items[self.rows[i]].numbers[number]
-            _minus(values, self._next(), count, last)
-            _minus(values, self._next(), count, total / weight)
+            minus(values, self._next(), count, last)
+            minus(values, self._next(), count, total / weight)
 
     cdef void _standing(self, int64_t now) noexcept nogil:
         """Counts are shares of all engagement, so that they mean the same as traffic grows."""
@@ -316,51 +321,33 @@ cdef class Gatherer:
             out[11][i] = age - item.audience_age
             out[12][i] = gender * item.audience_gender
 
+    cdef void _ties(self) noexcept nogil:
+        """Whether the user follows the author, and how lately and often they liked the item."""
+        cdef float *followed = fill(self._next(), self.count, 0)
+        cdef float *places = fill(self._next(), self.count, NAN)
+        cdef float *times = fill(self._next(), self.count, 0)
+        cdef uint16_t *marks = &self.viewer.marks[0]
+        cdef Py_ssize_t i, mark
+        for i in range(self.count if self.viewer.followed_count else 0):
+            followed[i] = relation_to(self.viewer, self.items[self.rows[i]].author) == FOLLOWS
+        for i in range(self.viewer.liked_count):
+            marks[self.viewer.liked[i]] = i + 1
+        for i in range(self.count):
+            mark = marks[self.rows[i]]
+            if mark:
+                places[i], times[i] = mark - 1, self.viewer.repeats[mark - 1]
+        for i in range(self.viewer.liked_count):
+            marks[self.viewer.liked[i]] = 0
+
     cdef void _user(self) noexcept nogil:
         cdef const int64_t *times = self.viewer.times
         cdef Py_ssize_t trait, count = self.count
-        _fill(self._next(), count, self.viewer.history_length)
-        _fill(self._next(), count, self.viewer.weights[0] if self.recent else NAN)
-        _fill(self._next(), count, (times[0] - times[1]) / 1e6 if self.recent > 1 else NAN)
-        _fill(self._next(), count, (times[0] - times[4]) / 1e6 if self.recent > 4 else NAN)
+        fill(self._next(), count, self.viewer.history_length)
+        fill(self._next(), count, self.viewer.weights[0] if self.recent else NAN)
+        fill(self._next(), count, (times[0] - times[1]) / 1e6 if self.recent > 1 else NAN)
+        fill(self._next(), count, (times[0] - times[4]) / 1e6 if self.recent > 4 else NAN)
         for trait in range(TRAITS):
-            _fill(self._next(), count, self.viewer.traits[trait])
-
-
-cdef inline float *_fill(float *out, Py_ssize_t count, float value) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        out[i] = value
-    return out
-
-
-cdef inline void _minus(const float *values, float *out, Py_ssize_t count,
-                        float amount) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        out[i] = values[i] - amount
-
-
-cdef inline float _largest(const float *values, Py_ssize_t count) noexcept nogil:
-    # Separate maxima, so that each comparison need not wait for the last.
-    cdef float best[8]
-    cdef Py_ssize_t i, lane
-    _fill(best, 8, -INFINITY)
-    for i in range(count // 8):
-        for lane in range(8):
-            best[lane] = values[8 * i + lane] if values[8 * i + lane] > best[lane] else best[lane]
-    for i in range(count // 8 * 8, count):
-        best[0] = values[i] if values[i] > best[0] else best[0]
-    for lane in range(8):
-        best[0] = max(best[0], best[lane])
-    return best[0]
-
-
-cdef inline void _over_best(const float *values, float *out, Py_ssize_t count) noexcept nogil:
-    cdef float scale = 1 / max(_largest(values, count), <float>1e-30)
-    cdef Py_ssize_t i
-    for i in range(count):
-        out[i] = values[i] * scale
+            fill(self._next(), count, self.viewer.traits[trait])
 
 
 cdef inline Py_ssize_t _bucket(const uint32_t *codes, uint32_t code) noexcept nogil:
@@ -368,10 +355,3 @@ cdef inline Py_ssize_t _bucket(const uint32_t *codes, uint32_t code) noexcept no
     while (codes[at] != 0) & (codes[at] != code):
         at = (at + 1) % TAG_BUCKETS
     return at
-
-
-cdef inline int _bit_count(uint64_t bits) noexcept nogil:
-    # The builtin is a library call unless the whole module is built for newer processors.
-    bits -= bits >> 1 & 0x5555555555555555ULL
-    bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL)
-    return ((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56

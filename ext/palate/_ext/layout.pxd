@@ -12,6 +12,13 @@ cdef enum:
     PICKS = 96
     TRAITS = 6  # age, gender, then user attributes
 
+# A user's relations to an author, in the low bits of the author's key.
+cdef enum:
+    FOLLOWS = 1
+    BLOCKS = 2
+    MUTES = 4
+    BLOCKED_BY = 8
+
 # What ranking reads about an item, in four cache lines.
 cdef struct Item:
     int8_t content[DIMENSIONS]
@@ -31,7 +38,7 @@ cdef struct Item:
     float audience_gender
     uint32_t tags[TAGS]  # 0 when absent
     float numbers[NUMBERS]
-    uint32_t padding[2]
+    int64_t author  # its key without the low four bits; 0 when absent
 
 cdef struct Totals:
     double trend[TIME_SCALES]
@@ -42,14 +49,30 @@ cdef struct Totals:
     int64_t rows
     int64_t label_bytes
     int64_t moved
+    int64_t facts
+    int64_t ordered_facts  # so many at the start are in order of name and value
+    int64_t posts
+    int64_t authors
     int64_t position  # the last log record folded in
-    int64_t declared  # 0 while the events' items are the catalogue; 1 after a call; 2 after a file
+    int64_t declared  # 0 while the events' items are the catalogue; 1 after calls; 2 after a file
+    int64_t lead  # until then: the items that only events named, less those that calls did
 
 cdef struct Slot:
     int64_t key
     int64_t row_after  # the row plus one, so that zeroed memory is an empty table
 
-# One co-visited item. Each strength is a code: see strength_of.
+# Something that filters can ask about an item. One named 0 voids the row's earlier facts.
+cdef struct Fact:
+    int64_t value
+    uint32_t name
+    int32_t row
+
+cdef struct Post:
+    int64_t created
+    int32_t row
+    int32_t older  # the author's post before this one, or -1
+
+# One co-visited item. Each strength is a code: see tables.STRENGTHS.
 cdef struct Link:
     int32_t row
     uint8_t near
@@ -80,3 +103,10 @@ cdef struct Tastes:
     int64_t picks[PICKS]
     Vector content
     Vector factors
+
+
+cdef inline int bit_count(uint64_t bits) noexcept nogil:
+    # The builtin is a library call unless the whole module is built for newer processors.
+    bits -= bits >> 1 & 0x5555555555555555ULL
+    bits = (bits & 0x3333333333333333ULL) + (bits >> 2 & 0x3333333333333333ULL)
+    return ((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56

@@ -1,9 +1,12 @@
 """From scores to a page: top-k, Boltzmann sampling and Beta draws."""
 
+from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY, exp, isfinite
 from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memmove
 
 from palate._ext.randomness cimport beta_draw, uniform
+from palate._ext.rules cimport Rules
 from palate._ext.selection cimport place_of, ranked, sort_best
 
 import numpy as np
@@ -13,6 +16,7 @@ cdef class Picker:
     """Fills places and propensities, slot by slot. One thread at a time."""
 
     cdef readonly object places, propensities
+    cdef Rules rules
     cdef int32_t[::1] _places
     cdef float[::1] _propensities
     cdef uint64_t[::1] _keys
@@ -25,51 +29,89 @@ cdef class Picker:
         self._weights = np.zeros(capacity + 1)
 
     def pick(self, const float[::1] scores, Py_ssize_t count, Py_ssize_t slots,
-             double temperature, uint64_t seed):
-        """Choose from the first count scores, and return the number of slots filled."""
+             double temperature, uint64_t seed, Rules rules=None, Py_ssize_t pinned=0):
+        """Choose from the first count scores, and return the number of slots filled.
+
+        The pinned candidates, which come first, keep their places.
+        """
         cdef Py_ssize_t i
-        if not 0 <= count <= min(scores.shape[0], self._keys.shape[0]) or slots < 0:
+        if (not 0 <= pinned <= count <= min(scores.shape[0], self._keys.shape[0]) or slots < 0
+                or rules is not None and rules.count != count):
             raise ValueError("the count does not fit the scores")
-        slots = min(slots, count)
+        self.rules, slots = rules, min(slots, count)
         with nogil:
+            for i in range(min(pinned, slots)):
+                self._put(i, i, 1)
             if temperature > 0:
-                self._sample(scores, count, slots, temperature, seed)
+                self._sample(scores, pinned, count, slots, temperature, seed)
             else:
-                for i in range(count):
-                    self._keys[i] = ranked(_finite(scores[i]), i)
-                for i in range(sort_best(&self._keys[0], count, slots)):
-                    self._places[i] = place_of(self._keys[i])
-                    self._propensities[i] = 1
+                self._sort(scores, pinned, count, slots)
         return slots
 
-    cdef void _sample(self, const float[::1] scores, Py_ssize_t count, Py_ssize_t slots,
-                      double temperature, uint64_t state) noexcept nogil:
-        # Slot by slot rather than by Gumbel noise, which rounding swallows beside a huge score.
+    cdef inline int _cost(self, Py_ssize_t place) noexcept nogil:
+        return 0 if self.rules is None else self.rules.cost(place)
+
+    cdef inline void _put(self, Py_ssize_t slot, int32_t place, float propensity) noexcept nogil:
+        self._places[slot], self._propensities[slot] = place, propensity
+        if self.rules is not None:
+            self.rules.put(place)
+
+    cdef void _sort(self, const float[::1] scores, Py_ssize_t first, Py_ssize_t count,
+                    Py_ssize_t slots) noexcept nogil:
+        cdef uint64_t *keys = &self._keys[0]
+        cdef Py_ssize_t slot, i, chosen, ordered = first
+        cdef int cost, least
+        for i in range(first, count):
+            keys[i] = ranked(_finite(scores[i]), i)
+        for slot in range(first, slots):
+            chosen, least = slot, INT_MAX
+            for i in range(slot, count):
+                if i == ordered:  # sorted only as far as the rules make it look
+                    ordered += sort_best(keys + i, count - i, slots + 8 + i)
+                cost = self._cost(place_of(keys[i]))
+                if cost < least:
+                    chosen, least = i, cost
+                if not cost:
+                    break
+            self._put(slot, place_of(keys[chosen]), 1)
+            memmove(keys + slot + 1, keys + slot, 8 * (chosen - slot))
+
+    cdef void _sample(self, const float[::1] scores, Py_ssize_t first, Py_ssize_t count,
+                      Py_ssize_t slots, double temperature, uint64_t state) noexcept nogil:
+        # Slot by slot rather than by Gumbel noise, so that a propensity holds after the rules.
         cdef int32_t *left = &self._places[0]
         cdef double *weights = &self._weights[0]
+        cdef uint64_t *costs = &self._keys[0]
         cdef double total, best, target
-        cdef Py_ssize_t slot, i
-        for i in range(count):
+        cdef uint64_t least
+        cdef Py_ssize_t slot, i, chosen
+        cdef int32_t place
+        for i in range(first, count):
             left[i], weights[i] = i, 0
-        for slot in range(slots):
-            total = 0
+        for slot in range(first, slots):
+            least, total = INT_MAX, 0
             for i in range(slot, count):
-                total += weights[i]
-            if total < 1e-100:
+                costs[i] = self._cost(left[i])
+                least = min(least, costs[i])
+            for i in range(slot, count):
+                total += weights[i] * (costs[i] == least)
+            if not 1e-100 < total < 1e100:
                 best, total = -INFINITY, 0
                 for i in range(slot, count):
-                    best = max(best, _finite(scores[left[i]]))
+                    if costs[i] == least:
+                        best = max(best, _finite(scores[left[i]]))
                 for i in range(slot, count):
-                    weights[i] = exp((_finite(scores[left[i]]) - best) / temperature)
-                    total += weights[i]
-            target = uniform(&state) * total
-            i, best = slot, weights[slot]
-            while best < target and i + 1 < count:
-                i += 1
-                best += weights[i]
-            self._propensities[slot] = weights[i] / total
-            left[slot], left[i] = left[i], left[slot]
-            weights[i] = weights[slot]
+                    weights[i] = exp(min((_finite(scores[left[i]]) - best) / temperature, 600))
+                    total += weights[i] * (costs[i] == least)
+            target, chosen = uniform(&state) * total, slot
+            for i in range(slot, count):
+                if costs[i] == least and weights[i] > 0:
+                    chosen, target = i, target - weights[i]
+                    if target <= 0:
+                        break
+            place, left[chosen] = left[chosen], left[slot]
+            self._put(slot, place, weights[chosen] / total)
+            weights[chosen] = weights[slot]
 
 
 cdef inline float _finite(float score) noexcept nogil:

@@ -68,3 +68,14 @@ cdef inline Py_ssize_t sort_best(uint64_t *keys, Py_ssize_t count, Py_ssize_t k)
             j -= 1
         keys[j] = key
     return k
+
+
+cdef inline void sift_down(uint64_t *heap, Py_ssize_t size, Py_ssize_t at) noexcept nogil:
+    """Restore a heap with the largest key on top."""
+    cdef Py_ssize_t child = 2 * at + 1
+    while child < size:
+        child += child + 1 < size and heap[child + 1] > heap[child]
+        if heap[at] >= heap[child]:
+            return
+        heap[at], heap[child] = heap[child], heap[at]
+        at, child = child, 2 * child + 1

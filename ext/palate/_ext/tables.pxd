@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from palate._ext.layout cimport Arm, Item, Link, Slot, Totals
+from palate._ext.layout cimport Arm, Fact, Item, Link, Post, Slot, Totals
 
 
 cdef class Tables:
@@ -18,6 +18,11 @@ cdef class Tables:
     cdef Py_ssize_t trending_count
     cdef Arm *fresh
     cdef Py_ssize_t fresh_count
+    cdef Fact *facts
+    cdef Post *posts
+    cdef Py_ssize_t post_capacity
+    cdef Slot *authors
+    cdef uint64_t author_mask
     cdef Link *links
     cdef int64_t *link_starts
     cdef Py_ssize_t linked_rows
@@ -26,12 +31,19 @@ cdef class Tables:
     cdef void *_bind(self, array, dtype, Py_ssize_t least) except? NULL
 
 
-cdef inline int32_t row_of(const Slot *slots, uint64_t mask, int64_t key) noexcept nogil:
-    """The key's row, or -1. Keys are hashes already."""
+cdef inline Slot *slot_of(Slot *slots, uint64_t mask, int64_t key) noexcept nogil:
+    """The key's slot, or the empty one that it would take. Keys are hashes already."""
     cdef uint64_t at = <uint64_t>key & mask
     while slots[at].row_after and slots[at].key != key:
         at = (at + 1) & mask
-    return slots[at].row_after - 1
+    return slots + at
+
+
+cdef inline int32_t row_of(Slot *slots, uint64_t mask, int64_t key) noexcept nogil:
+    """The key's row, or -1."""
+    cdef const Slot *slot = slot_of(slots, mask, key)
+    cdef int32_t row = slot.row_after - 1
+    return row if slot.key == key else -1  # the keeper may have filled the empty slot just now
 
 
 cdef inline Py_ssize_t links_of(Tables tables, int32_t row, Py_ssize_t limit,

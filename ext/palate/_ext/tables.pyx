@@ -3,7 +3,7 @@
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from palate._ext cimport layout
-from palate._ext.layout cimport Arm, Item, Link, Slot, Tastes, Totals
+from palate._ext.layout cimport Arm, Fact, Item, Link, Post, Slot, Tastes, Totals
 from palate._ext.selection cimport keep_best, place_of, ranked, sort_best
 from palate._ext.vectors cimport dots, prefetch, quantise
 
@@ -15,9 +15,13 @@ TOTALS = np.asarray(<Totals[:1]><Totals *>_sample).dtype
 SLOT = np.asarray(<Slot[:1]><Slot *>_sample).dtype
 LINK = np.asarray(<Link[:1]><Link *>_sample).dtype
 ARM = np.asarray(<Arm[:1]><Arm *>_sample).dtype
+FACT = np.asarray(<Fact[:1]><Fact *>_sample).dtype
+POST = np.asarray(<Post[:1]><Post *>_sample).dtype
 TASTES = np.asarray(<Tastes[:1]><Tastes *>_sample).dtype
 DIMENSIONS, TAGS, NUMBERS = layout.DIMENSIONS, layout.TAGS, layout.NUMBERS
 NEIGHBOURS, TRAITS = layout.NEIGHBOURS, layout.TRAITS
+FOLLOWS, BLOCKS = layout.FOLLOWS, layout.BLOCKS
+MUTES, BLOCKED_BY = layout.MUTES, layout.BLOCKED_BY
 # What each code in a Link stands for: twelve steps to a doubling, up to 1.
 STRENGTHS = np.append(0, np.exp2(np.arange(-254, 1) / 12)).astype(np.float32)
 
@@ -36,7 +40,12 @@ cdef class Tables:
         self.until = <uint32_t *>self._bind(columns.until, np.uint32, self.capacity)
         self.slots = <Slot *>self._bind(columns.slots, SLOT, self.capacity + 1)
         self.slot_mask = len(columns.slots) - 1
-        if self.slot_mask & (self.slot_mask + 1):
+        self.authors = <Slot *>self._bind(columns.authors, SLOT, 2)
+        self.author_mask = len(columns.authors) - 1
+        self.facts = <Fact *>self._bind(columns.facts, FACT, 1)
+        self.posts = <Post *>self._bind(columns.posts, POST, 1)
+        self.post_capacity = len(columns.posts)
+        if self.slot_mask & (self.slot_mask + 1) or self.author_mask & (self.author_mask + 1):
             raise ValueError("the number of slots must be a power of two")
         self.label_bytes = <char *>self._bind(columns.labels, np.uint8, 1)
         self.neighbours = <int32_t *>self._bind(
@@ -74,16 +83,14 @@ cdef class Tables:
     def enter(self, Py_ssize_t first, Py_ssize_t end):
         """Make a run of new rows findable. Only the catalogue's one writer may call this."""
         cdef Py_ssize_t row
-        cdef uint64_t at
+        cdef Slot *slot
         if not 0 <= first <= end <= self.capacity:
             raise ValueError("no such rows")
         with nogil:
             for row in range(first, end):
-                at = <uint64_t>self.items[row].key & self.slot_mask
-                while self.slots[at].row_after:
-                    at = (at + 1) & self.slot_mask
-                self.slots[at].key = self.items[row].key
-                self.slots[at].row_after = row + 1
+                slot = slot_of(self.slots, self.slot_mask, self.items[row].key)
+                slot.key = self.items[row].key
+                slot.row_after = row + 1
 
     def labels(self, const int32_t[::1] rows, bint titles=False):
         """Ids or titles. A label packs an offset over two 10-bit lengths, so it changes whole."""

@@ -175,7 +175,7 @@ cdef void _pick(Viewer viewer, const int8_t[:, ::1] factors, const float[::1] sc
     for i in range(BLOCK):
         rows[i] = i
     for i in range(viewer.history_length):
-        viewer.marks[viewer.blocked[i]] = 1
+        viewer.marks[viewer.engaged[i]] = 1
     while start < end:
         size = min(BLOCK, end - start)
         dots(&factors[start, 0], DIMENSIONS, rows, size, tastes.factors.values, products)
@@ -191,7 +191,7 @@ cdef void _pick(Viewer viewer, const int8_t[:, ::1] factors, const float[::1] sc
             least = score_of(floor)
         start += size
     for i in range(viewer.history_length):
-        viewer.marks[viewer.blocked[i]] = 0
+        viewer.marks[viewer.engaged[i]] = 0
     for i in range(sort_best(keys, kept, PICKS)):
         tastes.picks[i] = items[place_of(keys[i])].key
 

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 from palate._ext.layout cimport MEDOIDS, NEIGHBOURS, PICKS, TRAITS, Entry, Tastes
 from palate._ext.tables cimport Tables
@@ -13,21 +13,36 @@ cdef enum:
 
 cdef class Viewer:
     cdef readonly Tables tables
-    cdef uint32_t[::1] action_codes
-    cdef float[::1] action_weights
+    cdef const uint32_t[::1] action_codes
+    cdef const float[::1] action_weights
+    cdef const float[::1] action_scales
     # One for each row, for any kernel's bookkeeping. All zero between kernels.
     cdef uint16_t[::1] marks
 
     # Distinct items, latest first.
     cdef int32_t liked[MAX_LIKED]
     cdef float weights[MAX_LIKED]
+    cdef float emphasis[MAX_LIKED]  # by weight and by recency
+    cdef float repeats[MAX_LIKED]
     cdef int64_t times[MAX_LIKED]
     cdef readonly Py_ssize_t liked_count
     cdef int32_t disliked[MAX_DISLIKED]
     cdef Py_ssize_t disliked_count
+    cdef int32_t[::1] engaged
     cdef Py_ssize_t history_length
+    # Blocked rows are never shown. Held ones, latest first, only when nothing else is left.
     cdef int32_t[::1] blocked
     cdef Py_ssize_t blocked_count
+    cdef int32_t[::1] held
+    cdef Py_ssize_t held_count
+
+    # A hash table of authors, each with its relation in the low bits.
+    cdef int64_t[::1] relations
+    cdef uint64_t relation_mask
+    cdef bint bans
+    cdef int64_t[::1] followed
+    cdef Py_ssize_t followed_count
+    cdef uint64_t[::1] next_posts
 
     cdef Tastes tastes
     cdef int32_t picks[PICKS]
@@ -38,15 +53,28 @@ cdef class Viewer:
     cdef int32_t neighbours[ANCHORS][NEIGHBOURS]
     cdef readonly Py_ssize_t anchor_count
 
-    cdef void _read_history(self, const Entry *entries, Py_ssize_t count) noexcept nogil
-    cdef void _block(self, int64_t key) noexcept nogil
+    cdef void _read_history(self, const Entry *entries, Py_ssize_t count,
+                            int64_t engaged_since) noexcept nogil
+    cdef float _weight(self, const Entry *entry) noexcept nogil
+    cdef Py_ssize_t _find(self, const int64_t *keys, Py_ssize_t stride, Py_ssize_t count,
+                          int32_t *rows) noexcept nogil
+    cdef void _note(self, int64_t relation) noexcept nogil
+    cdef Py_ssize_t find_posts(self) noexcept nogil
+    cdef uint64_t post_key(self, int32_t post) noexcept nogil
 
 
 cdef inline float recency(Py_ssize_t place) noexcept nogil:
-    """How much the item at a place in the liked list counts."""
     return <float>1 / (1 + <float>0.4 * place)
 
 
 cdef inline Py_ssize_t link_limit(Py_ssize_t place) noexcept nogil:
     """How far down its co-visits to read."""
     return 200 if place < 2 else 128 if place < SHORT_TERM else 48
+
+
+cdef inline int relation_to(Viewer viewer, int64_t author) noexcept nogil:
+    """0, FOLLOWS, or something greater for an author whose posts may not be shown."""
+    cdef uint64_t at = <uint64_t>author >> 4 & viewer.relation_mask
+    while viewer.relations[at] and viewer.relations[at] & ~15 != author:
+        at = (at + 1) & viewer.relation_mask
+    return viewer.relations[at] & 15

@@ -1,98 +1,211 @@
 """One user's profile in terms of rows: what the other kernels start from."""
 
-from libc.math cimport NAN
-from libc.stdint cimport int32_t, int64_t
+from libc.math cimport NAN, log2f
+from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from palate._ext.layout cimport NEIGHBOURS, PICKS, TRAITS, Entry, Tastes
+from palate._ext.layout cimport FOLLOWS, MUTES, NEIGHBOURS, PICKS, TRAITS, Entry, Tastes
 from palate._ext.tables cimport Tables, check_rows, row_of
 from palate._ext.vectors cimport prefetch
 
 import numpy as np
 
+# A scaled action's weight is multiplied by log2(1 + value / scale), within these bounds.
+# Below the least, it was a skip: it holds the item back, and says nothing of taste.
+cdef float least_factor = 0.2, greatest_factor = 3
+LEAST_FACTOR, GREATEST_FACTOR = least_factor, greatest_factor
+
 cdef enum:
     LOOK_AHEAD = 16
+    MARKED = 0xFFFF  # a lower mark is a place in the liked list, plus one
 
 
 cdef class Viewer:
-    """Reused from user to user, by one thread at a time: read, then adopt, then supply."""
+    """Reused from user to user, by one thread at a time. Each user starts with read."""
 
-    def __init__(self, Tables tables not None, dict weight_by_action):
+    def __init__(self, Tables tables not None, weights):
         self.tables = tables
-        self.action_codes = np.array(list(weight_by_action), np.uint32)
-        self.action_weights = np.array(list(weight_by_action.values()), np.float32)
+        self.action_codes, self.action_weights = weights.codes, weights.weights
+        self.action_scales = weights.scales
         self.marks = np.zeros(tables.capacity, np.uint16)
-        self.blocked = np.empty(1024, np.int32)
+        self.engaged, self.blocked, self.held = np.empty((3, 1024), np.int32)
+        self.relations, self.followed = np.zeros((2, 1024), np.int64)
+        self.next_posts = np.empty(1024, np.uint64)
         self.read(b"")
 
     def read(self, bytes history not None, bytes seen not None=b"", int64_t seen_since=0,
-             bytes excluded not None=b""):
-        """Start on a user, from their packed entries and the packed keys to leave out."""
+             int64_t engaged_since=INT64_MIN):
+        """Start on a user. What they saw or engaged with since those times is blocked."""
         cdef Py_ssize_t i, engaged = len(history) // sizeof(Entry)
-        cdef Py_ssize_t shown = len(seen) // sizeof(Entry), named = len(excluded) // 8
+        cdef Py_ssize_t shown = len(seen) // sizeof(Entry)
         cdef const Entry *history_entries = <const Entry *><const char *>history
         cdef const Entry *seen_entries = <const Entry *><const char *>seen
-        cdef const int64_t *keys = <const int64_t *><const char *>excluded
-        if engaged + shown + named > self.blocked.shape[0]:
-            self.blocked = np.empty(2 * (engaged + shown + named), np.int32)
+        if engaged + shown >= self.engaged.shape[0]:
+            self.engaged = np.empty(2 * (engaged + shown), np.int32)
+        if engaged + shown >= self.blocked.shape[0]:
+            self.blocked = np.empty(2 * (engaged + shown), np.int32)
         with nogil:
-            self._read_history(history_entries, engaged)
-            for i in range(shown - 1, -1, -1):
-                if seen_entries[i].time <= seen_since:
-                    break
-                self._block(seen_entries[i].item)
-            for i in range(named):
-                self._block(keys[i])
-            memset(&self.tastes, 0, sizeof(Tastes))
-            self.pick_count = self.anchor_count = 0
-            for i in range(ANCHORS):
-                self.anchors[i] = -1
-            for i in range(TRAITS):
-                self.traits[i] = NAN
+            self._read_history(history_entries, engaged, engaged_since)
+            while shown and seen_entries.time <= seen_since:
+                seen_entries, shown = seen_entries + 1, shown - 1
+            self.blocked_count += self._find(
+                &seen_entries.item, sizeof(Entry) // 8, shown, &self.blocked[self.blocked_count])
+        memset(&self.tastes, 0, sizeof(Tastes))
+        self.pick_count = self.anchor_count = self.held_count = self.followed_count = 0
+        self.relations[0] = self.relation_mask = self.bans = 0
+        for i in range(ANCHORS):
+            self.anchors[i] = -1
+        for i in range(TRAITS):
+            self.traits[i] = NAN
 
-    cdef void _read_history(self, const Entry *entries, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t i, action
+    cdef void _read_history(self, const Entry *entries, Py_ssize_t count,
+                            int64_t engaged_since) noexcept nogil:
+        cdef Py_ssize_t i, line, place
+        cdef const Entry *entry
         cdef int32_t row
         cdef float weight
-        self.liked_count = self.disliked_count = self.blocked_count = 0
+        self.liked_count = self.disliked_count = self.blocked_count = self.history_length = 0
         for i in range(count - 1, -1 - LOOK_AHEAD, -1):
             if i >= 0:
                 prefetch(self.tables.slots + (entries[i].item & self.tables.slot_mask))
             if i + LOOK_AHEAD >= count:
                 continue
-            weight = 0
-            for action in range(self.action_codes.shape[0]):
-                if self.action_codes[action] == entries[i + LOOK_AHEAD].action:
-                    weight = self.action_weights[action]
-            row = row_of(self.tables.slots, self.tables.slot_mask, entries[i + LOOK_AHEAD].item)
-            # Only the latest action on an item counts, so a dislike takes back a click.
-            if row < 0 or weight == 0 or self.marks[row]:
+            entry = entries + i + LOOK_AHEAD
+            weight = self._weight(entry)
+            row = row_of(self.tables.slots, self.tables.slot_mask, entry.item)
+            if row < 0 or weight == 0:
                 continue
-            self.marks[row] = 1
-            self.blocked[self.blocked_count] = row
-            self.blocked_count += 1
+            if self.marks[row]:
+                # The latest action says which way, so a dislike takes back a click.
+                place = self.marks[row] - 1
+                if place < MAX_LIKED and weight > 0:
+                    self.weights[place] = max(self.weights[place], weight)
+                    self.repeats[place] += 1
+                continue
+            self.marks[row] = MARKED
+            self.engaged[self.history_length] = self.blocked[self.blocked_count] = row
+            self.history_length += 1
+            self.blocked_count += weight < 0 or entry.time > engaged_since
             if weight > 0 and self.liked_count < MAX_LIKED:
-                self.liked[self.liked_count] = row
-                self.weights[self.liked_count] = weight
-                self.times[self.liked_count] = entries[i + LOOK_AHEAD].time
-                self.liked_count += 1
+                place = self.liked_count
+                self.liked[place], self.weights[place], self.times[place] = row, weight, entry.time
+                self.repeats[place] = 1
+                self.marks[row] = self.liked_count = place + 1
             elif weight < 0 and self.disliked_count < MAX_DISLIKED:
                 self.disliked[self.disliked_count] = row
                 self.disliked_count += 1
-        self.history_length = self.blocked_count
-        for i in range(self.blocked_count):
-            self.marks[self.blocked[i]] = 0
+        for i in range(self.history_length):
+            self.marks[self.engaged[i]] = 0
+        for i in range(self.liked_count):
+            self.emphasis[i] = recency(i) * self.weights[i]
         for i in range(min(self.liked_count, RECENT)):
             if self.liked[i] < self.tables.linked_rows:
                 prefetch(self.tables.link_starts + self.liked[i])
-            for action in range(4):
-                prefetch(<char *>(self.tables.items + self.liked[i]) + 64 * action)
+            for line in range(4):
+                prefetch(<char *>(self.tables.items + self.liked[i]) + 64 * line)
 
-    cdef void _block(self, int64_t key) noexcept nogil:
-        cdef int32_t row = row_of(self.tables.slots, self.tables.slot_mask, key)
-        if row >= 0:
-            self.blocked[self.blocked_count] = row
-            self.blocked_count += 1
+    cdef float _weight(self, const Entry *entry) noexcept nogil:
+        """NaN for a skip."""
+        cdef Py_ssize_t i, found = -1
+        cdef float factor
+        for i in range(self.action_codes.shape[0]):
+            found = i if self.action_codes[i] == entry.action else found
+        if found < 0:
+            return 0
+        if not self.action_scales[found] or entry.value != entry.value:
+            return self.action_weights[found]
+        factor = log2f(1 + max(entry.value, 0) / self.action_scales[found])
+        if factor < least_factor:
+            return NAN
+        return self.action_weights[found] * min(factor, greatest_factor)
+
+    cdef Py_ssize_t _find(self, const int64_t *keys, Py_ssize_t stride, Py_ssize_t count,
+                          int32_t *rows) noexcept nogil:
+        """Write the rows of the keys that have one, and return how many."""
+        cdef Py_ssize_t i, found = 0
+        for i in range(-LOOK_AHEAD, count):
+            if i + LOOK_AHEAD < count:
+                prefetch(
+                    self.tables.slots + (keys[stride * (i + LOOK_AHEAD)] & self.tables.slot_mask))
+            if i >= 0:
+                rows[found] = row_of(self.tables.slots, self.tables.slot_mask, keys[stride * i])
+                found += rows[found] >= 0
+        return found
+
+    def block(self, bytes keys not None):
+        cdef Py_ssize_t count = len(keys) // 8
+        if self.blocked_count + count >= self.blocked.shape[0]:
+            self.blocked = np.resize(self.blocked, 2 * (self.blocked_count + count))
+        self.blocked_count += self._find(
+            <const int64_t *><const char *>keys, 1, count, &self.blocked[self.blocked_count])
+
+    def hold(self, bytes keys not None):
+        """Take the keys of what was lately served, latest first."""
+        cdef Py_ssize_t i, count = len(keys) // 8
+        if count >= self.held.shape[0]:
+            self.held = np.empty(2 * count, np.int32)
+        self.held_count = 0
+        for i in range(self._find(<const int64_t *><const char *>keys, 1, count, &self.held[0])):
+            self.held[self.held_count] = self.held[i]
+            self.held_count += not self.marks[self.held[i]]
+            self.marks[self.held[i]] = MARKED
+        for i in range(self.held_count):
+            self.marks[self.held[i]] = 0
+
+    def relate(self, bytes relations not None, int64_t user):
+        """Take the user's packed relations, and their own key, whose posts they aren't shown."""
+        cdef const int64_t *words = <const int64_t *><const char *>relations
+        cdef Py_ssize_t i, count = len(relations) // 8, size = 4
+        while size < 3 * count + 3:
+            size *= 2
+        if size > self.relations.shape[0]:
+            self.relations, self.followed = np.zeros((2, size), np.int64)
+            self.next_posts = np.empty(size, np.uint64)
+        memset(&self.relations[0], 0, 8 * size)
+        self.relation_mask, self.followed_count, self.bans = size - 1, 0, False
+        if user and row_of(self.tables.authors, self.tables.author_mask, user >> 4) >= 0:
+            self._note(user & ~15 | MUTES)
+        for i in range(count):
+            self._note(words[i])
+
+    cdef void _note(self, int64_t relation) noexcept nogil:
+        cdef uint64_t at = <uint64_t>relation >> 4 & self.relation_mask
+        while self.relations[at]:
+            at = (at + 1) & self.relation_mask
+        self.relations[at] = relation
+        self.followed[self.followed_count] = relation >> 4
+        self.followed_count += relation & 15 == FOLLOWS
+        self.bans |= relation & 15 > FOLLOWS
+
+    cdef Py_ssize_t find_posts(self) noexcept nogil:
+        """Put each followed author's newest post in next_posts, and return how many there are."""
+        cdef Py_ssize_t i, count = 0
+        cdef int32_t post
+        for i in range(self.followed_count):
+            prefetch(self.tables.authors + (self.followed[i] & self.tables.author_mask))
+        for i in range(self.followed_count):
+            post = row_of(self.tables.authors, self.tables.author_mask, self.followed[i])
+            prefetch(self.tables.posts + post)
+            self.next_posts[count] = post
+            count += post >= 0
+        for i in range(count):
+            self.next_posts[i] = self.post_key(self.next_posts[i])
+        return count
+
+    cdef uint64_t post_key(self, int32_t post) noexcept nogil:
+        """Larger for a newer post. place_of gives the post back."""
+        cdef int64_t second = self.tables.posts[post].created // 1000000
+        return <uint64_t>min(max(second, 0), 0xFFFFFFFFLL) << 32 | <uint32_t>~post
+
+    def latest(self, Py_ssize_t count):
+        """The rows of the latest liked items."""
+        return [self.liked[i] for i in range(min(count, self.liked_count))]
+
+    def allows(self, int32_t row):
+        """Whether the item's author is one whose posts the user may be shown."""
+        if not 0 <= row < self.tables.capacity:
+            raise ValueError("no such row")
+        return relation_to(self, self.tables.items[row].author) <= FOLLOWS
 
     def adopt(self, bytes tastes not None, traits=()):
         """Take the user's tastes and traits. Returns the anchors whose neighbours aren't cached."""

@@ -8,6 +8,8 @@ class Merger:
     sources: NDArray[np.uint8]
     merits: NDArray[np.float32]
     anchors: NDArray[np.int32]
+    pinned: int
+    more: bool
     def __init__(self, viewer: Viewer, capacity: int) -> None: ...
     def merge(
         self,
@@ -17,4 +19,11 @@ class Merger:
         group: NDArray[np.int32],
         now: int,
         seed: int,
+        authors: int = 0,
+        pins: bytes = b"",
+        match: object = None,
+        focus: int = -1,
+        per_author: int = 0,
+        per_category: int = 0,
+        fill: bool = True,
     ) -> int: ...

@@ -8,12 +8,18 @@ TOTALS: np.dtype[np.void]
 SLOT: np.dtype[np.void]
 LINK: np.dtype[np.void]
 ARM: np.dtype[np.void]
+FACT: np.dtype[np.void]
+POST: np.dtype[np.void]
 TASTES: np.dtype[np.void]
 DIMENSIONS: int
 TAGS: int
 NUMBERS: int
 NEIGHBOURS: int
 TRAITS: int
+FOLLOWS: int
+BLOCKS: int
+MUTES: int
+BLOCKED_BY: int
 STRENGTHS: NDArray[np.float32]
 
 class Tables:

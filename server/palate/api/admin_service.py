@@ -7,6 +7,7 @@ import grpc
 
 from palate.feed.live import Live
 from palate.state.control import APPLIED, SETTLED
+from palate.state.settings_watch import settings_error
 from palate.storage.store import Store
 from palate.v1 import admin_pb2
 
@@ -27,5 +28,6 @@ class AdminService:
             applied_position=words[APPLIED],
             settled=words[SETTLED] >= position,
             worker_pid=os.getpid(),
+            settings_error=settings_error(self._live.data),
             **asdict(self._live.tally),
         )

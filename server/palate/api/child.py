@@ -1,6 +1,6 @@
 """A server's keeper or worker: `python -m palate.api.child ROLE DATA ADDRESS`.
 
-It reads the settings from its standard input, stops when that closes, and prints a line when ready.
+It prints a line when ready, and stops when its standard input closes.
 """
 
 import logging
@@ -11,9 +11,6 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import json
-
-from palate.config import Settings
 from palate.errors import PalateError
 
 _KEEPER_NICENESS = 10
@@ -26,7 +23,6 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     logging.basicConfig(level=logging.WARNING, format=f"%(asctime)s {role}: %(message)s")
     logging.getLogger("palate").setLevel(logging.INFO)
-    settings = json.decode(sys.stdin.buffer.readline(), type=Settings)
     stopping = threading.Event()
 
     def stop_with_supervisor() -> None:
@@ -42,11 +38,11 @@ def main() -> None:
             from palate.state.keeper import Keeper
 
             _give_way()
-            Keeper(data, settings).run(stopping, on_ready)
+            Keeper(data).run(stopping, on_ready)
         else:
             from palate.api.worker import run_worker
 
-            run_worker(data, settings, address, stopping, on_ready)
+            run_worker(data, address, stopping, on_ready)
     except PalateError as error:
         sys.exit(f"palate: {error}")
 

@@ -2,10 +2,11 @@
 
 import grpc
 
-from palate.config import Settings
+from palate._ext.recent import Ring
+from palate.feed.live import Live
 from palate.ingest import calls
-from palate.records import Deletions, Items, wall_clock
-from palate.state.control import Control
+from palate.records import DAY, Deletions, Items, wall_clock
+from palate.state.recent import MAX_HELD
 from palate.state.writes import write
 from palate.storage.store import Store
 from palate.v1 import data_pb2
@@ -14,8 +15,8 @@ _LONGEST_WAIT_SECONDS = 60
 
 
 class DataService:
-    def __init__(self, control: Control, store: Store, settings: Settings) -> None:
-        self._control, self._store, self._actions = control, store, settings.actions
+    def __init__(self, live: Live, store: Store, ring: Ring) -> None:
+        self._live, self._store, self._ring = live, store, ring
 
     def UpsertItems(
         self, request: data_pb2.UpsertItemsRequest, context: grpc.ServicerContext
@@ -46,11 +47,39 @@ class DataService:
     def RecordEvents(
         self, request: data_pb2.RecordEventsRequest, context: grpc.ServicerContext
     ) -> data_pb2.RecordEventsResponse:
-        record = calls.events_record(request, self._actions, wall_clock())
+        record = calls.events_record(request, self._live.current().settings.actions, wall_clock())
         receipt = write(self._store, record)
         recorded = len(record.table) - receipt.repeats
         return data_pb2.RecordEventsResponse(recorded=recorded, repeats=receipt.repeats)
 
+    def UpdateRelations(
+        self, request: data_pb2.UpdateRelationsRequest, context: grpc.ServicerContext
+    ) -> data_pb2.UpdateRelationsResponse:
+        record = calls.relations_record(request)
+        if record.packed:
+            write(self._store, record)
+        return data_pb2.UpdateRelationsResponse()
+
+    def MergeUsers(
+        self, request: data_pb2.MergeUsersRequest, context: grpc.ServicerContext
+    ) -> data_pb2.MergeUsersResponse:
+        record = calls.merge_record(request, wall_clock())
+        write(self._store, record)
+        if served := self._ring.served(record.user, record.time - DAY, record.time, MAX_HELD):
+            self._ring.append(record.into, record.time, 0, served)
+        self._ring.erase(record.user)
+        return data_pb2.MergeUsersResponse()
+
+    def DeleteUser(
+        self, request: data_pb2.DeleteUserRequest, context: grpc.ServicerContext
+    ) -> data_pb2.DeleteUserResponse:
+        record = calls.erasure_record(request, wall_clock())
+        write(self._store, record)
+        self._ring.erase(record.user)
+        return data_pb2.DeleteUserResponse()
+
     def _apply(self, record: Items | Deletions, context: grpc.ServicerContext) -> None:
         position = write(self._store, record).position
-        self._control.await_applied(position, min(context.time_remaining(), _LONGEST_WAIT_SECONDS))
+        self._live.control.await_applied(
+            position, min(context.time_remaining(), _LONGEST_WAIT_SECONDS)
+        )

@@ -11,11 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import json
-
-from palate.config import Settings, load_settings
 from palate.errors import InputError, PalateError
 from palate.state.control import reset_control
+from palate.state.recent import prepare_scrolls
+from palate.state.settings_watch import accept_settings
 from palate.storage.locks import folder_lock
 
 # One process is one core. Libraries read these when they are imported.
@@ -25,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 class _Child:
-    def __init__(self, role: str, data: Path, address: str, settings: Settings) -> None:
+    def __init__(self, role: str, data: Path, address: str) -> None:
         self.role = role
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "palate.api.child", role, data, address],
@@ -36,7 +35,6 @@ class _Child:
         )
         assert self.process.stdin and self.process.stdout
         self._lifeline, self._output = self.process.stdin, self.process.stdout
-        self._lifeline.write(json.encode(settings) + b"\n")
 
     def await_ready(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
@@ -65,12 +63,12 @@ def serve(
     on_ready: Callable[[str], None],
 ) -> None:
     """Serve until `stopping` is set. `on_ready` gets the address, with port 0 resolved."""
-    settings = load_settings(data)
     with folder_lock(data, "serve"):
         address = _free_address(listen)
         reset_control(data)
+        prepare_scrolls(data, workers * accept_settings(data).recent_megabytes)
         roles = ["keeper", *["worker"] * workers]
-        children = [_Child(role, data, address, settings) for role in roles]
+        children = [_Child(role, data, address) for role in roles]
         try:
             for child in children:
                 child.await_ready(stopping)
@@ -81,7 +79,7 @@ def serve(
                     if (status := child.process.poll()) is not None:
                         _log.error("the %s ended with status %d; replacing it", child.role, status)
                         child.finish()
-                        children[place] = _Child(child.role, data, address, settings)
+                        children[place] = _Child(child.role, data, address)
         finally:
             # The keeper goes last, because calls that are draining may be waiting for it.
             for child in children[1:]:
@@ -93,8 +91,9 @@ def serve(
 def _free_address(listen: str) -> str:
     """Workers share their port, so they would silently share it with another server too."""
     host, _, port = listen.rpartition(":")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise InputError(f"cannot listen on {listen!r}; write HOST:PORT, as in 127.0.0.1:50051")
+    bare_ipv6 = ":" in host and not host.startswith("[")
+    if not host or bare_ipv6 or not port.isdecimal() or int(port) > 65535:
+        raise InputError(f"cannot listen on {listen!r}; write it as 127.0.0.1:50051 or [::1]:50051")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         with socket.create_server((host.strip("[]"), int(port)), family=family) as probe:

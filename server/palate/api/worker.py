@@ -10,13 +10,16 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from palate._ext.features import FEATURES
 from palate.api.admin_service import AdminService
 from palate.api.data_service import DataService
 from palate.api.feed_service import FeedService
 from palate.api.handlers import add_service
 from palate.api.pool import LeanPool
-from palate.config import Settings
+from palate.config import SOURCES
 from palate.feed.live import Live
+from palate.feed.scrolls import Scrolls
+from palate.state.recent import open_ring, token_key
 from palate.storage.served import ServedLog
 from palate.storage.store import Store
 from palate.v1 import admin_pb2, data_pb2, feed_pb2
@@ -35,17 +38,17 @@ _OPTIONS = [
 
 def run_worker(
     data: Path,
-    settings: Settings,
     address: str,
     stopping: threading.Event,
     on_ready: Callable[[], None],
 ) -> None:
-    live, store, served = Live(data, settings, stopping), Store(data), ServedLog(data)
+    live, store, ring = Live(data, stopping), Store(data), open_ring(data)
+    served, scrolls = ServedLog(data, SOURCES, FEATURES), Scrolls(ring, token_key(data))
     # Feeds have threads of their own, so that no slow write or open stream can hold them up.
     server = grpc.server(ThreadPoolExecutor(_OTHER_THREADS), options=_OPTIONS)
     services = (
-        (feed_pb2, FeedService(live, store, served, settings), LeanPool(_FEED_THREADS)),
-        (data_pb2, DataService(live.control, store, settings), LeanPool(_WRITE_THREADS)),
+        (feed_pb2, FeedService(live, store, served, scrolls), LeanPool(_FEED_THREADS)),
+        (data_pb2, DataService(live, store, ring), LeanPool(_WRITE_THREADS)),
         (admin_pb2, AdminService(live, store), None),
     )
     checks, names = health.HealthServicer(), []

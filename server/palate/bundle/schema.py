@@ -1,5 +1,6 @@
 """Which attributes the ranker reads, and how an item or a user becomes numbers."""
 
+import re
 from bisect import bisect_right
 from functools import lru_cache
 from math import nan
@@ -13,6 +14,7 @@ AGE_BANDS = (18, 25, 35, 45, 55)
 _GENDERS = {"f": (1, 1.0), "m": (2, -1.0)}
 GROUPS = 3 * (len(AGE_BANDS) + 2)
 NO_GROUP = 0
+_DECIMAL_COMMA = re.compile(r"-?[0-9]{1,18},([0-9]{1,2}|[0-9]{4,})")  # 1,250 could be either
 
 
 def number_in(text: str | None) -> float:
@@ -20,7 +22,7 @@ def number_in(text: str | None) -> float:
     try:
         number = float(text) if text else nan
     except ValueError:
-        return nan
+        return float(text.replace(",", ".")) if text and _DECIMAL_COMMA.fullmatch(text) else nan
     return number if abs(number) < 1e30 else nan
 
 

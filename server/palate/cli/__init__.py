@@ -14,6 +14,7 @@ _COMMANDS = {
     "evaluate": "measure the feed and each source on held-out events",
     "serve": "answer gRPC calls",
     "feed": "show a user's feed from a running server",
+    "compact": "take deleted users' records off the disk",
     "demo": "generate a catalogue, train on it, serve it and show a feed",
 }
 _WITHOUT_DATA = {"feed"}

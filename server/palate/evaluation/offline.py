@@ -8,22 +8,25 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
-from palate.config import SOURCES, FeedSettings, Quotas, load_settings
+from palate.config import FeedSettings, Quotas, load_settings, only_sources
 from palate.errors import InputError
 from palate.evaluation.metrics import Metrics
-from palate.feed.ranking import Ranking
+from palate.feed.plan import Plan
+from palate.feed.ranking import Ask, Ranking
 from palate.progress import progress_bar
 from palate.records import DAY, Rows, Table
 from palate.state.catalogue import showable
 from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
+from palate.state.shortlists import Shortlists
 from palate.state.writes import finish_interrupted_import
-from palate.storage.store import Profile, existing_store
+from palate.storage.store import existing_store
 from palate.training.content import Say
 from palate.training.dataset import Histories, Likes, Mask, read_dataset
 from palate.training.train import Training
 
 Split = Literal["time", "last"]
+_SOURCES = Quotas.__struct_fields__
 _MAX_USERS = 25_000
 
 
@@ -43,11 +46,12 @@ def evaluate(data: Path, split: Split, k: int, test_share: float, say: Say = pri
     """The served bundle is left alone: the one trained here is thrown away."""
     settings, store = load_settings(data), existing_store(data)
     finish_interrupted_import(data, store)
-    dataset, weights = read_dataset(store), ActionWeights(settings.actions)
+    dataset, weights = read_dataset(store), ActionWeights(settings)
     events = dataset.events()
-    histories = Histories(events, dataset.users)
+    histories = Histories(events, dataset)
     keys = histories.entries["item"]
-    likes = histories.likes(np.unique(keys, return_inverse=True)[1], weights)
+    feed = settings.feeds["home"]
+    likes = histories.likes(np.unique(keys, return_inverse=True)[1], weights, feed.repeats)
     if len(likes.rows) < 10:
         raise InputError(f"evaluation needs at least 10 likes, and {data} has {len(likes.rows)}")
     test = (
@@ -62,8 +66,10 @@ def evaluate(data: Path, split: Split, k: int, test_share: float, say: Say = pri
         Training(dataset.keeping(test.kept), settings, data, Path(scratch), test.now, say).run()
         bundle = load_bundle(Path(scratch))
         columns = copied_columns(open_columns(Path(scratch) / SNAPSHOT_FOLDER), None)
-    feed = settings.feeds["home"]
-    ranking = Ranking(columns, bundle, weights, max(feed.candidates, k))
+    columns.until[np.flatnonzero(columns.listings["created"] > test.now)] = 0
+    Shortlists().refresh(columns, np.zeros(0, np.int32), test.now)
+    ranking, plan = Ranking(columns, bundle, weights), Plan(feed)
+    alone = {name: Plan(FeedSettings(k, only_sources(**{name: k}))) for name in _SOURCES}
     rows = ranking.tables.find(keys)
     known = likes.where(test.kept[histories.arrivals[likes.places]])
     recent = known.times > known.times.max(initial=0) - 7 * DAY
@@ -74,21 +80,28 @@ def evaluate(data: Path, split: Split, k: int, test_share: float, say: Say = pri
     wanted = defaultdict(set)
     for user, place in zip(test.liked.users.tolist(), test.liked.places.tolist(), strict=True):
         wanted[user].add(int(rows[place]))
-    metrics = {name: Metrics(k) for name in ("feed", *SOURCES[1:], *popular)}
+    metrics = {name: Metrics(k) for name in ("feed", *_SOURCES, *popular)}
     users, strangers = list(wanted)[:: len(wanted) // _MAX_USERS + 1], 0
     with progress_bar("scoring", len(users), " users") as bar:
         for user in users:
             first, end = histories.starts[user : user + 2]
             end = first + np.count_nonzero(test.kept[histories.arrivals[first:end]])
             strangers += end == first
-            pages = _pages(ranking, histories.profile(user, end), feed, k, test.now, user)
+            ranking.load(
+                int(histories.user_keys[user]), histories.profile(user, end), plan, test.now
+            )
+            pages = {"feed": ranking.page(Ask(plan, k, test.now, user)).rows}
+            for name, source in alone.items():
+                count = ranking.propose(Ask(source, 0, test.now, user))
+                pages[name] = ranking.merger.rows[np.argsort(-ranking.merger.merits[:count])]
             for name, ordered in popular.items():
                 top = ordered[: k + end - first]
-                pages[name] = top[~np.isin(top, rows[first:end])]
+                pages[name] = top if feed.repeats else top[~np.isin(top, rows[first:end])]
             for name, page in pages.items():
                 metrics[name].add(page.tolist(), wanted[user])
             bar.update()
     items = len(showable(columns, np.arange(columns.count, dtype=np.int32), test.now))
+    metrics = {name: found for name, found in metrics.items() if found.shown or name == "feed"}
     return Report(metrics, items, int(strangers))
 
 
@@ -112,16 +125,3 @@ def _by_user(histories: Histories, events: Table, likes: Likes) -> _Test:
 def _most_liked(ranking: Ranking, rows: Rows, now: int) -> Rows:
     ordered = np.argsort(-np.bincount(rows), kind="stable").astype(np.int32)
     return showable(ranking.columns, ordered, now)
-
-
-def _pages(
-    ranking: Ranking, profile: Profile, feed: FeedSettings, k: int, now: int, seed: int
-) -> dict[str, Rows]:
-    """The feed's page, and each source's own best."""
-    profile = ranking.with_tastes(profile)
-    pages = {"feed": ranking.page(profile, feed, k, now, seed).rows}
-    for source in SOURCES[1:]:
-        alone = FeedSettings(k, sources=Quotas(**dict.fromkeys(SOURCES[1:], 0) | {source: k}))
-        count = ranking.propose(profile, alone, 0, now, seed)
-        pages[source] = ranking.merger.rows[np.argsort(-ranking.merger.merits[:count])]
-    return pages

@@ -8,6 +8,10 @@ from palate.state.catalogue import showable
 
 _TEXTS = {
     "catalogue": "More from the catalogue",
+    "pinned": "Pinned",
+    "following": "From an author you follow",
+    "again": "You liked this before",
+    "matching": "Close to your tastes",
     "covisitation": "People who liked {} also liked this",
     "short_term": "Similar to {}",
     "long_term": "In line with a lasting interest in things like {}",

@@ -27,7 +27,6 @@ def similar_items(ranking: Ranking, row: int, size: int, now: int) -> Page:
         bytes([SOURCES.index(source)]) * len(rows),
         np.int32(row).tobytes() * len(rows),
         np.float32(1).tobytes() * len(rows),
-        degraded=False,
     )
 
 

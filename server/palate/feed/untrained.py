@@ -16,6 +16,7 @@ _WEIGHTS = {
     "category_1": 1.0,
     "category_30": 2.0,
     "tag0_30": 0.3,
+    "followed": 1.0,
     "click_rate": 1.0,
     "dislike_rate": -2.0,
 }

@@ -49,7 +49,7 @@ class ItemReader:
             columns.append(f"{name}_us")
             columns.append(f"if({name}_us = {UNREADABLE}, {source.text(name)}, '')")
         for items in _entities(self._work, source, "item", columns, self._item):
-            yield Items(items, from_file=True)
+            yield Items(items, from_file=True, keeps_hides="hidden" not in source.fields)
 
     def _item(self, cells: tuple[Any, ...], attributes: dict[str, str]) -> Item:
         item_id, title, text, categories, author_id, hidden, vector, *times = cells

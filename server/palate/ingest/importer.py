@@ -22,12 +22,12 @@ from palate.ingest.rules import MAX_FLOAT
 from palate.ingest.tables import Workspace, connect
 from palate.progress import progress_bar
 from palate.records import Events, Items, Record, Relations, Users, wall_clock
+from palate.state.compaction import SKIPPED_FILE
 from palate.state.writes import Receipt, vector_length, write_all_or_nothing
 from palate.storage.store import Store
 
 Files = Path | str | Sequence[Path | str] | None
 
-SKIPPED_FILE = "skipped-rows.txt"
 _SCRATCH_FOLDER = "import.tmp"
 
 

@@ -1,21 +1,37 @@
 """Gives items rows, and folds upserts and deletions into them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
 from msgspec import msgpack
+from numpy.typing import NDArray
 
+from palate._ext.posts import add_posts
 from palate._ext.tables import ITEM, Tables, quantised
 from palate.bundle.schema import Schema, category_bits
-from palate.records import NO_ITEM, SECOND, Deletions, Events, Floats, Item, Items, Rows, keys_of
+from palate.records import (
+    NO_ITEM,
+    SECOND,
+    Deletions,
+    Events,
+    Floats,
+    Item,
+    Items,
+    Rows,
+    key_of,
+    keys_of,
+)
 from palate.state.clock import ActivityClock
-from palate.state.columns import DECLARED, Columns, copied_columns
+from palate.state.columns import DECLARED, TAKEN_DOWN, Columns, copied_columns
+from palate.state.facts import UNDATED, facts_of
+from palate.state.relations import FLAG_BITS
 
 FOREVER = 2**32 - 1
-UNDATED = -(2**62)
 TITLE_CHARACTERS = 200
+_LABELLED_CATEGORIES = 8
+_encode = msgpack.Encoder().encode
 
 _BLANK = np.zeros(1, ITEM)
 _BLANK["trend"] = -np.inf
@@ -37,16 +53,16 @@ class Catalogue:
         keys = keys_of(item_ids)
         rows = self.tables.find(keys)
         if len(new := np.flatnonzero(rows < 0)):
-            self._make_room(rows=len(new))
+            labels = _packed_labels((item_ids[place], "", ()) for place in new.tolist())
+            self._make_room(rows=len(new), label_bytes=len(labels[0]))
             first, end = self.columns.count, self.columns.count + len(new)
             rows[new] = np.arange(first, end)
-            self.columns.items[first:end].view(np.uint8).reshape(len(new), -1)[:] = _BLANK.view(
-                np.uint8
-            )
-            self.columns.items["key"][first:end] = keys[new]
+            added = self.columns.items[first:end]
+            added.view(np.uint8).reshape(len(new), -1)[:] = _BLANK.view(np.uint8)
+            added["key"] = keys[new]
             self.columns.listings["created"][first:end] = UNDATED
+            self._label(rows[new], *labels)
             self.columns.totals["rows"] = end
-            self._label(rows[new], [(item_ids[place], "") for place in new.tolist()])
             self.tables.enter(first, end)
         return rows
 
@@ -59,10 +75,10 @@ class Catalogue:
             self.rows_for([events.item_ids[place] for place in places.tolist()])
             rows = self.tables.find(keys)
         if not self.columns.total("declared"):
-            named = rows[rows >= 0]
-            self.columns.until[named[self.columns.listings["flags"][named] & DECLARED == 0]] = (
-                FOREVER
-            )
+            named = np.unique(rows[rows >= 0])
+            named = named[self.columns.listings["flags"][named] & DECLARED == 0]
+            self.columns.totals["lead"] += np.count_nonzero(self.columns.until[named] == 0)
+            self.columns.until[named] = FOREVER
         return rows
 
     def upsert(self, record: Items) -> tuple[Rows, dict[int, Item]]:
@@ -75,35 +91,60 @@ class Catalogue:
         if changed:
             self._describe(rows[places], list(changed.values()), record.received)
         columns = self.columns
+        flags, hidden = columns.listings["flags"][rows], np.array([item.hidden for item in items])
+        if record.keeps_hides:
+            hidden = flags & TAKEN_DOWN != 0
+        was_implied = (flags & DECLARED == 0) & (columns.until[rows] > 0)
+        columns.totals["lead"] -= np.count_nonzero(was_implied) + np.count_nonzero(
+            (flags & DECLARED == 0) & ~hidden
+        )
         columns.listings["digest"][rows] = digests
-        columns.listings["flags"][rows] |= DECLARED
-        columns.until[rows] = [_until(item) for item in items]
-        if not all(item.hidden for item in items):
+        columns.listings["flags"][rows] = (
+            flags & ~np.uint32(TAKEN_DOWN) | DECLARED | TAKEN_DOWN * hidden
+        )
+        columns.until[rows] = np.array([_until(item) for item in items]) * ~hidden
+        if not hidden.all():
             self._declare_catalogue(record.from_file)
         return rows, changed
 
-    def delete(self, record: Deletions) -> Rows:
+    def delete(self, record: Deletions) -> None:
         rows = self.rows_for(list(dict.fromkeys(record.item_ids)))
         self.columns.until[rows] = 0
-        self.columns.listings["flags"][rows] |= DECLARED
-        return rows
+        self.columns.listings["flags"][rows] |= DECLARED | TAKEN_DOWN
 
-    def set_content(self, rows: Rows, vectors: Floats) -> None:
+    def set_content(self, rows: Rows, vectors: Floats) -> Rows:
+        """Returns the rows whose vectors changed."""
         values, scales = quantised(vectors)
+        # Rounding can differ by a step with the size of the batch.
+        changed = (np.abs(self.columns.items["content"][rows] - values.astype(np.int16)) > 1).any(
+            axis=1
+        )
         self.columns.items["content"][rows] = values
         self.columns.items["content_scale"][rows] = scales
+        return rows[changed]
 
     def _declare_catalogue(self, from_file: bool) -> None:
-        # A file is the whole catalogue, and replaces one that events implied. A call only adds.
-        level = 2 if from_file else 1
+        # A file replaces the catalogue that events implied. Calls add to it, and events go on
+        # adding until calls have named more items than they have.
+        level = 2 if from_file else int(self.columns.total("lead") < 0)
         if level > self.columns.total("declared"):
             self.columns.totals["declared"] = level
             if from_file:
                 flags = self.columns.listings["flags"][: self.columns.count]
                 self.columns.until[np.flatnonzero(flags & DECLARED == 0)] = 0
 
+    def order_posts(self) -> None:
+        """Chain every author's items again, exactly by time and with nothing stale."""
+        columns = self.columns
+        columns.authors[:], columns.totals["posts"], columns.totals["authors"] = 0, 0, 0
+        self._add_posts(np.arange(columns.count, dtype=np.int32))
+
     def _describe(self, rows: Rows, items: list[Item], received: int) -> None:
-        self._label(rows, [(item.item_id, item.title[:TITLE_CHARACTERS]) for item in items])
+        labels = _packed_labels(
+            (i.item_id, i.title[:TITLE_CHARACTERS], i.categories) for i in items
+        )
+        self._make_room(label_bytes=len(labels[0]))
+        self._label(rows, *labels)
         stored, listings = self.columns.items, self.columns.listings
         stored["categories"][rows] = np.fromiter(map(category_bits, items), np.uint64)
         stored["tags"][rows] = [self._schema.tags(item) for item in items]
@@ -115,24 +156,54 @@ class Catalogue:
         dated = (created != UNDATED) & (created != listings["created"][rows])
         listings["created"][rows[dated]] = created[dated]
         stored["born"][rows[dated]] = ActivityClock(self.columns).days(created[dated])
+        authors = np.array([key_of(i.author_id) & ~FLAG_BITS if i.author_id else 0 for i in items])
+        posted = rows[dated | (authors != stored["author"][rows])]
+        stored["author"][rows] = authors
+        facts = facts_of(zip(rows.tolist(), items, listings["created"][rows].tolist(), strict=True))
+        self._make_room(facts=len(facts), posts=len(posted), authors=len(set(authors.tolist())))
+        first = self.columns.total("facts")
+        self.columns.facts[first : first + len(facts)].view(np.uint8)[:] = facts.view(np.uint8)
+        self.columns.totals["facts"] += len(facts)
+        self._add_posts(posted)
 
-    def _label(self, rows: Rows, labels: list[tuple[str, str]]) -> None:
-        texts = [text.encode() for label in labels for text in label]
-        lengths = np.fromiter(map(len, texts), np.int64).reshape(-1, 2)
-        packed = np.frombuffer(b"".join(texts), np.uint8)
-        self._make_room(label_bytes=len(packed))
+    def _add_posts(self, rows: Rows) -> None:
+        rows = rows[self.columns.items["author"][rows] != 0]
+        created = self.columns.listings["created"][rows]
+        order = np.argsort(created, kind="stable")
+        add_posts(self.tables, rows[order], created[order])
+
+    def _label(self, rows: Rows, packed: NDArray[np.uint8], lengths: NDArray[np.int64]) -> None:
         first = self.columns.total("label_bytes")
         self.columns.labels[first : first + len(packed)] = packed
         self.columns.totals["label_bytes"] += len(packed)
         starts = first + np.cumsum(lengths.sum(axis=1)) - lengths.sum(axis=1)
         self.columns.items["label"][rows] = starts << 20 | lengths[:, 0] << 10 | lengths[:, 1]
 
-    def _make_room(self, rows: int = 0, label_bytes: int = 0) -> None:
-        columns = self.columns
-        spare_bytes = len(columns.labels) - columns.total("label_bytes")
-        if columns.count + rows > len(columns.items) or label_bytes > spare_bytes:
-            self.columns = copied_columns(columns, self._new_folder(), rows, label_bytes)
+    def _make_room(self, **more: int) -> None:
+        if not self.columns.has_room(more):
+            self.columns = copied_columns(self.columns, self._new_folder(), **more)
             self.tables = Tables(self.columns)
+
+
+def _packed_labels(
+    labels: Iterable[tuple[str, str, tuple[str, ...]]],
+) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Each id, title and first few categories, end to end, and the lengths of those three."""
+    texts = []
+    for item_id, title, categories in labels:
+        listed = _encode(categories[:_LABELLED_CATEGORIES])
+        texts += [item_id.encode(), title.encode(), len(listed).to_bytes(4, "little") + listed]
+    lengths = np.fromiter(map(len, texts), np.int64).reshape(-1, 3)
+    return np.frombuffer(b"".join(texts), np.uint8), lengths
+
+
+def categories_of(columns: Columns, rows: Sequence[int]) -> Iterator[str]:
+    """Each row's first few, end to end."""
+    labels = columns.labels.data
+    for label in columns.items["label"][rows].tolist():
+        start = (label >> 20) + (label >> 10 & 1023) + (label & 1023) + 4
+        size = int.from_bytes(labels[start - 4 : start], "little")
+        yield from msgpack.decode(labels[start : start + size])
 
 
 def showable(columns: Columns, rows: Rows, now: int) -> Rows:
@@ -140,8 +211,6 @@ def showable(columns: Columns, rows: Rows, now: int) -> Rows:
 
 
 def _until(item: Item) -> int:
-    if item.hidden:
-        return 0
     return FOREVER if item.expires is None else min(max(item.expires // SECOND, 0), FOREVER)
 
 

@@ -1,5 +1,6 @@
 """The catalogue's arrays, in memory or in files that several processes map."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -7,16 +8,20 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from palate._ext.tables import ARM, ITEM, NEIGHBOURS, SLOT, TOTALS, Tables
+from palate._ext.posts import copy_authors
+from palate._ext.tables import ARM, FACT, ITEM, NEIGHBOURS, POST, SLOT, TOTALS, Tables
 from palate.records import Rows, Table
 
 LISTING = np.dtype([("created", "<i8"), ("digest", "<i8"), ("flags", "<u4")])
 DECLARED = 1  # an upsert or a deletion named the item
 MOVED = 2  # its vector is newer than the bundle's index
+INDEXED = 4  # its vector is in the bundle's index
+TAKEN_DOWN = 8  # it is hidden or deleted
 TRENDING_LENGTH = 2048
 FRESH_LENGTH = 128
-_LABEL_BYTES_PER_ROW = 32
-_LEAST_CAPACITY = 4096
+NO_TREND = -1e18  # of the total: finite, so that an item's share of nothing is not NaN
+_GROWING = ("rows", "label_bytes", "facts", "posts", "authors")
+_LEAST_ROOM = 4096
 _KNOTS = 1 << 16
 
 
@@ -29,6 +34,9 @@ class Columns:
     neighbours: Rows  # each plus one, so that untouched memory means not cached
     labels: NDArray[np.uint8]
     moved: Rows
+    facts: Table
+    posts: Table
+    authors: Table  # author to newest post
     knots: NDArray[np.float64]  # of the activity clock
     slots: Table  # key to row
     trending: Rows  # -1 past the end
@@ -41,25 +49,35 @@ class Columns:
     def total(self, name: str) -> int:
         return int(self.totals[name][0])
 
+    def has_room(self, more: Mapping[str, int]) -> bool:
+        room = {"rows": len(self.items), "label_bytes": len(self.labels), "facts": len(self.facts)}
+        room |= {"posts": len(self.posts), "authors": len(self.authors) // 2}
+        return all(self.total(name) + count <= room[name] for name, count in more.items())
+
     def used(self) -> dict[str, NDArray[Any]]:
-        """The parts that hold something, less the slots, which follow from the rest."""
+        """The parts that hold something, less the hash tables."""
         lengths = dict.fromkeys(("items", "listings", "until", "neighbours"), self.count)
-        lengths |= {"labels": self.total("label_bytes"), "moved": self.total("moved")}
-        names = [entry.name for entry in fields(self) if entry.name != "slots"]
+        lengths |= {name: self.total(name) for name in ("moved", "facts", "posts")}
+        lengths["labels"] = self.total("label_bytes")
+        names = [entry.name for entry in fields(self) if entry.name not in ("slots", "authors")]
         return {name: getattr(self, name)[: lengths.get(name)] for name in names}
 
 
-def empty_columns(folder: Path | None, rows: int = 0, label_bytes: int = 0) -> Columns:
-    """Room for twice as much. The files are sparse, so unused room costs nothing."""
-    capacity = max(2 * rows, _LEAST_CAPACITY)
+def empty_columns(folder: Path | None, **needed: int) -> Columns:
+    """Room for twice what is needed, by the name of its total. Unused room is a hole in a file."""
+    twice = {name: max(2 * needed.get(name, 0), _LEAST_ROOM) for name in _GROWING}
+    capacity = twice["rows"]
     shapes: dict[str, tuple[Any, tuple[int, ...]]] = {
         "totals": (TOTALS, (1,)),
         "items": (ITEM, (capacity,)),
         "listings": (LISTING, (capacity,)),
         "until": (np.uint32, (capacity,)),
         "neighbours": (np.int32, (capacity, NEIGHBOURS)),
-        "labels": (np.uint8, (2 * label_bytes + capacity * _LABEL_BYTES_PER_ROW,)),
+        "labels": (np.uint8, (twice["label_bytes"] + 64 * capacity,)),
         "moved": (np.int32, (capacity,)),
+        "facts": (FACT, (twice["facts"] + 8 * capacity,)),
+        "posts": (POST, (twice["posts"] + capacity,)),
+        "authors": (SLOT, (2 << twice["authors"].bit_length(),)),
         "knots": (np.float64, (_KNOTS, 2)),
         "slots": (SLOT, (1 << (capacity * 4 // 3).bit_length(),)),
         "trending": (np.int32, (TRENDING_LENGTH,)),
@@ -67,26 +85,29 @@ def empty_columns(folder: Path | None, rows: int = 0, label_bytes: int = 0) -> C
     }
     columns = Columns(**{name: _zeros(folder, name, *shape) for name, shape in shapes.items()})
     columns.trending[:] = columns.fresh["row"] = -1
-    columns.totals["trend"] = -1e18  # finite, so that an item's share of nothing is not NaN
+    columns.totals["trend"] = NO_TREND
     return columns
 
 
-def copied_columns(
-    source: Columns, folder: Path | None, rows: int = 0, label_bytes: int = 0
-) -> Columns:
-    """A copy with room for this many more rows and label bytes."""
-    columns = empty_columns(folder, source.count + rows, source.total("label_bytes") + label_bytes)
+def copied_columns(source: Columns, folder: Path | None, **more: int) -> Columns:
+    """A copy with room for so much more."""
+    needed = {name: source.total(name) + more.get(name, 0) for name in _GROWING}
+    columns = empty_columns(folder, **needed)
     for name, values in source.used().items():
         # As bytes, because NumPy copies records one field at a time.
         getattr(columns, name)[: len(values)].view(np.uint8)[:] = values.view(np.uint8)
-    Tables(columns).enter(0, source.count)
+    tables, authors = Tables(columns), source.authors[source.authors["row_after"] != 0]
+    tables.enter(0, source.count)
+    copy_authors(tables, authors["key"].copy(), authors["row_after"].copy())
     return columns
 
 
 def save_columns(columns: Columns, folder: Path) -> None:
     """A snapshot, for open_columns and then copied_columns."""
     folder.mkdir()
-    for name, values in (columns.used() | {"slots": columns.slots[:0]}).items():
+    for name, values in (
+        columns.used() | {"slots": columns.slots[:0], "authors": columns.authors}
+    ).items():
         np.save(folder / name, values)
 
 

@@ -13,6 +13,7 @@ from palate.errors import UnavailableError
 GENERATION = 0  # names the folder of the live columns; 0 until the keeper has made them
 APPLIED = 1  # the last log position that those columns reflect
 SETTLED = 2  # the log position at which the keeper last had nothing to do, or -1
+SETTINGS = 3  # counts the settings files accepted
 BUNDLE_FILE = "bundle"
 
 

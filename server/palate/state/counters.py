@@ -1,12 +1,12 @@
 """Folds events into each item's counts and its decayed popularity."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.records import Floats, Rows, code_of
-from palate.state.clock import ActivityClock, Times
+from palate._ext.viewer import GREATEST_FACTOR, LEAST_FACTOR
+from palate.config import Settings
+from palate.records import Floats, Rows, Table, code_of, key_of
+from palate.state.clock import ActivityClock
 from palate.state.columns import Columns
 from palate.state.profiles import IMPRESSION_CODE
 
@@ -14,29 +14,35 @@ HALF_LIVES = np.array([1 / 8, 1, 7, 90])  # in days
 
 
 class ActionWeights:
-    def __init__(self, by_name: Mapping[str, float]) -> None:
-        self.by_code = dict(sorted((code_of(name), weight) for name, weight in by_name.items()))
-        self._codes = np.array(list(self.by_code), np.uint32)
-        self._weights = np.array(list(self.by_code.values()), np.float32)
+    def __init__(self, settings: Settings) -> None:
+        names = sorted(settings.actions, key=code_of)
+        self.codes = np.array([code_of(name) for name in names], np.uint32)
+        self.weights = np.array([settings.actions[name] for name in names], np.float32)
+        self.scales = np.array([settings.value_scales.get(name, 0) for name in names], np.float32)
+        self.fingerprint = key_of(f"{names} {self.weights.tolist()} {self.scales.tolist()}")
 
-    def of(self, actions: NDArray[np.uint32]) -> Floats:
-        """An action that has left the settings weighs nothing."""
-        places = np.searchsorted(self._codes[:-1], actions)
-        return self._weights[places] * (self._codes[places] == actions)
+    def of(self, actions: NDArray[np.uint32], values: Floats) -> Floats:
+        """As the viewer kernel weighs: 0 for an action not in the settings, NaN for a skip."""
+        places = np.searchsorted(self.codes[:-1], actions)
+        known = self.codes[places] == actions
+        weights, scales = self.weights[places] * known, self.scales[places] * known
+        if len(scaled := np.flatnonzero((scales > 0) & ~np.isnan(values))):
+            factors = np.log2(1 + np.maximum(values[scaled], 0) / scales[scaled].astype(np.float64))
+            factors[factors < LEAST_FACTOR] = np.nan
+            weights[scaled] *= np.minimum(factors, GREATEST_FACTOR)
+        return weights
 
 
-def count_events(
-    columns: Columns, rows: Rows, times: Times, actions: NDArray[np.uint32], weights: ActionWeights
-) -> Rows:
+def count_events(columns: Columns, rows: Rows, events: Table, weights: ActionWeights) -> Rows:
     """Count events that have an item, and return the distinct rows that were engaged with."""
     if not len(rows):
         return rows
     items, totals = columns.items, columns.totals
     clock = ActivityClock(columns)
-    clock.observe(times)
+    clock.observe(events["time"])
     order = np.argsort(rows)
-    rows, days, actions = rows[order], clock.days(times)[order], actions[order]
-    weight = weights.of(actions)
+    rows, days, actions = rows[order], clock.days(events["time"])[order], events["action"][order]
+    weight = weights.of(actions, events["value"][order])
     engaged, shown = weight > 0, actions == IMPRESSION_CODE
     firsts = _run_starts(rows)
     touched = rows[firsts]

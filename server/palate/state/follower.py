@@ -11,10 +11,10 @@ import numpy as np
 from palate._ext.viewer import Viewer
 from palate.bundle import shelf
 from palate.bundle.bundle import ENCODER_FOLDER, SNAPSHOT_FOLDER, load_bundle, load_projection
-from palate.records import SECOND, Deletions, Events, Item, Items, Record, Rows
+from palate.records import SECOND, Deletions, Events, Item, Items, Merge, Record, Rows
 from palate.state import neighbours
 from palate.state.catalogue import Catalogue
-from palate.state.columns import copied_columns, empty_columns, open_columns
+from palate.state.columns import INDEXED, MOVED, copied_columns, empty_columns, open_columns
 from palate.state.control import BUNDLE_FILE, generation_folder
 from palate.state.counters import ActionWeights, count_events
 from palate.state.embeddings import TextEmbedder
@@ -36,7 +36,7 @@ class Follower:
     def __init__(
         self, data: Path, store: Store, weights: ActionWeights, name: str, resumed: Path | None
     ) -> None:
-        self._data, self._store, self._weights = data, store, weights
+        self._data, self._store = data, store
         if source := shelf.bundle_folder(data, name):
             shelf.verify(source, store.last_position())
         self.bundle, self._projection = load_bundle(source), load_projection(source)
@@ -48,8 +48,7 @@ class Follower:
         else:
             columns = empty_columns(self._new_folder())
         self._catalogue = Catalogue(columns, self.bundle.facts.schema, self._new_folder)
-        self._viewer = Viewer(self._catalogue.tables, weights.by_code)
-        self.tastes = TasteMaker(columns, self.bundle, weights)
+        self.weigh(weights)
         if source and self._projection:
             encoder = self._projection.layout.encoder
             self._embedder = TextEmbedder(data, source / ENCODER_FOLDER, encoder, threads=1)
@@ -60,6 +59,11 @@ class Follower:
         engaged = np.flatnonzero(columns.items["engagements"][: columns.count]).astype(np.int32)
         self._uncached = dict.fromkeys(neighbours.uncached(columns, engaged).tolist())
         self._changed_users: dict[int, None] = {}
+
+    def weigh(self, weights: ActionWeights) -> None:
+        """Use these weights from now on, and remake the tastes that had others."""
+        self._weights, self._viewer = weights, Viewer(self._catalogue.tables, weights)
+        self.tastes = TasteMaker(self._catalogue.columns, self.bundle, weights)
         self._swept_to = _FIRST_USER
 
     @property
@@ -79,9 +83,9 @@ class Follower:
                 if is_events:
                     self._fold_events([record for record in run if isinstance(record, Events)])
                 else:
-                    relisted = True
                     for record in run:
-                        self._fold_listing(record)
+                        relisted |= isinstance(record, Items | Deletions)
+                        self._fold_other(record)
             self._catalogue.columns.totals["position"] = position
         interval = _LISTS_INTERVAL if self._touched else _IDLE_LISTS_INTERVAL
         if relisted or abs(now - self._lists_time) >= interval:
@@ -98,7 +102,7 @@ class Follower:
             rows = np.array(_take(self._uncached, _ROWS_A_SLICE), np.int32)
             neighbours.search_and_cache(columns, tables, self.bundle.index, rows)
         if self._viewer.tables is not tables:
-            self._viewer = Viewer(tables, self._weights.by_code)
+            self._viewer = Viewer(tables, self._weights)
         users = _take(self._changed_users, _USERS_A_SLICE) or self._sweep()
         if users:
             self.tastes.refresh(self._store, self._viewer, users)
@@ -116,7 +120,7 @@ class Follower:
         self.folders.append(folder)
         return folder
 
-    def _fold_listing(self, record: Record) -> None:
+    def _fold_other(self, record: Record) -> None:
         if isinstance(record, Items):
             rows, changed = self._catalogue.upsert(record)
             self._touched.append(rows)
@@ -124,16 +128,18 @@ class Follower:
                 self.unread_items |= changed
         elif isinstance(record, Deletions):
             self._catalogue.delete(record)
+        elif isinstance(record, Merge):
+            self._changed_users[record.into] = None
 
     def _fold_events(self, records: list[Events]) -> None:
         item_ids = dict.fromkeys(name for record in records for name in record.item_ids)
         merged = Events(b"".join(record.packed for record in records), [], list(item_ids), [])
         rows = self._catalogue.rows_of_events(merged)
         columns, events, rows = self._catalogue.columns, merged.table[rows >= 0], rows[rows >= 0]
-        engaged = count_events(columns, rows, events["time"], events["action"], self._weights)
+        engaged = count_events(columns, rows, events, self._weights)
         self._touched.append(rows)
         self._uncached |= dict.fromkeys(neighbours.uncached(columns, engaged).tolist())
-        acted = self._weights.of(events["action"]) != 0
+        acted = self._weights.of(events["action"], events["value"]) != 0
         self._changed_users |= dict.fromkeys(events["user"][acted].tolist())
 
     def _read_items(self) -> None:
@@ -148,7 +154,10 @@ class Follower:
                 embeddings = self._embedder.embed(items, layout.text_length)
         except Exception:  # a model that fails must not stop hides and counts
             _log.exception("the text of %d items could not be read", count)
-        catalogue.set_content(rows, self._projection.project(layout.inputs(items, embeddings)))
+        vectors = self._projection.project(layout.inputs(items, embeddings))
+        read = vectors.any(axis=1)  # an item with nothing to read keeps what ALS lent it
+        unfindable = catalogue.columns.listings["flags"][rows] & (INDEXED | MOVED) == 0
+        rows = np.union1d(catalogue.set_content(rows[read], vectors[read]), rows[unfindable])
         neighbours.link_moved(catalogue.columns, catalogue.tables, self.bundle.index, rows)
 
     def _sweep(self) -> list[int]:

@@ -10,12 +10,13 @@ from pathlib import Path
 from msgspec import Struct, json
 
 from palate.bundle import shelf
-from palate.config import Settings
 from palate.errors import PalateError, UnavailableError
-from palate.records import wall_clock
+from palate.records import DAY, wall_clock
+from palate.state.compaction import ERASED_AT, compact
 from palate.state.control import (
     APPLIED,
     GENERATION,
+    SETTINGS,
     SETTLED,
     Control,
     generation_folder,
@@ -23,6 +24,7 @@ from palate.state.control import (
 )
 from palate.state.counters import ActionWeights
 from palate.state.follower import Follower
+from palate.state.settings_watch import SettingsWatch, accepted_settings
 from palate.state.writes import finish_interrupted_import
 from palate.storage.locks import folder_lock
 from palate.storage.served import forget_served
@@ -39,17 +41,16 @@ class _Parked(Struct):
 
     layout_version: int
     bundle: str
-    actions: dict[str, float]
     generation: int
     position: int
 
 
 class Keeper:
-    def __init__(self, data: Path, settings: Settings) -> None:
-        self._data, self._settings = data, settings
+    def __init__(self, data: Path) -> None:
+        self._data, self._settings, self._watch = data, accepted_settings(data), SettingsWatch(data)
         # Tastes can be made again, so their commits need not wait for the disk.
         self._store = Store(data, durable=False)
-        self._weights = ActionWeights(settings.actions)
+        self._weights = ActionWeights(self._settings)
         self._control = Control(data)
         self._parked_file = data / "live" / "parked.json"
         self._background = ThreadPoolExecutor(2)
@@ -66,7 +67,7 @@ class Keeper:
             chores_due = 0.0
             while not stopping.is_set():
                 if time.monotonic() > chores_due:
-                    self._do_chores()
+                    self._do_chores(follower)
                     chores_due = time.monotonic() + _CHORES_SECONDS
                 if self._next and self._next.done():
                     follower = self._swap(follower, self._next)
@@ -110,7 +111,12 @@ class Keeper:
             follower.remove_old_folders()
         words[APPLIED] = follower.position
 
-    def _do_chores(self) -> None:
+    def _do_chores(self, follower: Follower) -> None:
+        if settings := self._watch.poll():
+            self._settings, self._weights = settings, ActionWeights(settings)
+            follower.weigh(self._weights)
+            self._control.words[SETTINGS] += 1
+            _log.info("using the new settings")
         names = shelf.bundle_names(self._data)
         if names and names[0] != self._tried and not self._next:
             self._tried = names[0]
@@ -126,6 +132,8 @@ class Keeper:
     def _keep_store(self) -> None:
         finish_interrupted_import(self._data, self._store)
         self._store.checkpoint()
+        if 0 < (self._store.fact(ERASED_AT) or 0) < wall_clock() - DAY:
+            compact(self._data, vacuum=False)
 
     def _swap(self, follower: Follower, built: Future[Follower]) -> Follower:
         self._next = None
@@ -133,6 +141,7 @@ class Keeper:
             _log.error("keeping the current bundle: %s", error)
         else:
             follower = built.result()
+            follower.weigh(self._weights)
             follower.fold(wall_clock())
             self._publish(follower)
             _log.info("serving bundle %s", follower.bundle.name)
@@ -145,8 +154,7 @@ class Keeper:
         folder = follower.folders[-1]
         for path in (*folder.iterdir(), folder):
             shelf.flush(path)
-        name, actions = follower.bundle.name, self._settings.actions
-        parked = _Parked(_LAYOUT_VERSION, name, actions, int(folder.name), follower.position)
+        parked = _Parked(_LAYOUT_VERSION, follower.bundle.name, int(folder.name), follower.position)
         unfinished = self._parked_file.with_suffix(".tmp")
         unfinished.write_bytes(json.encode(parked))
         shelf.flush(unfinished)
@@ -160,7 +168,6 @@ class Keeper:
         self._parked_file.unlink()
         shelf.flush(self._parked_file.parent)
         folder = generation_folder(self._data, parked.generation)
-        made_with = (parked.layout_version, parked.bundle, parked.actions)
-        same = made_with == (_LAYOUT_VERSION, bundle, self._settings.actions)
+        same = (parked.layout_version, parked.bundle) == (_LAYOUT_VERSION, bundle)
         usable = same and parked.position <= self._store.last_position() and folder.exists()
         return folder if usable else None

@@ -54,6 +54,7 @@ def merged(profile: Profile, history: bytes, seen: bytes) -> Profile:
         0 if history else profile.tastes_stamp,
         profile.tastes,
         profile.declared,
+        profile.relations,
         _union(profile.seen, seen, MAX_SEEN),
         _union(profile.history, history, MAX_HISTORY),
     )

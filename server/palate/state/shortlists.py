@@ -9,6 +9,7 @@ from palate._ext.tables import ARM
 from palate.records import Rows
 from palate.state.catalogue import showable
 from palate.state.columns import FRESH_LENGTH, TRENDING_LENGTH, Columns
+from palate.state.facts import UNDATED
 
 _KEPT = 640
 _SPARE = 128
@@ -62,6 +63,7 @@ class Shortlists:
 
 def _arms(columns: Columns, newest: Rows) -> NDArray[np.void]:
     """Beta posteriors on the click rate, with the catalogue's rate as the prior's mean."""
+    newest = newest[columns.listings["created"][newest] != UNDATED]
     rows = newest[columns.items["impressions"][newest] < _FRESH_IMPRESSIONS][:FRESH_LENGTH]
     shown = columns.items["impressions"][rows].astype(np.float32)
     hits = np.minimum(columns.items["engagements"][rows], shown)

@@ -18,7 +18,7 @@ class TasteMaker:
         self._factors = popular["factors"].copy()
         self._scales = popular["factor_scale"] * popular["factor_norm"]
         self._facts = bundle.facts
-        self.stamp = key_of(f"{bundle.name} {weights.by_code}") | 1
+        self.stamp = key_of(f"{bundle.name} {weights.fingerprint}") | 1
 
     def make(self, viewer: Viewer) -> bytes:
         """The tastes of the history that the viewer has read."""

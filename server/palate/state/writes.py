@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from palate.errors import InputError
-from palate.records import Events, Items, Record, Users, key_of
+from palate.records import Erasure, Events, Items, Merge, Record, Relations, Users, key_of
+from palate.state.compaction import ERASED_AT
 from palate.state.profiles import encode_declared, entries_by_user, merged
+from palate.state.relations import as_changes, changed, changes_by_user
 from palate.storage.locks import FolderBusyError, folder_lock
 from palate.storage.store import Profile, Store
 
@@ -41,6 +43,16 @@ def write(store: Store, record: Record) -> Receipt:
                 key = key_of(user.user_id)
                 profile = store.profile(key)._replace(declared=encode_declared(user))
                 store.put_profiles([(key, profile)])
+        if isinstance(record, Relations):
+            for key, changes in sorted(changes_by_user(record.table).items()):
+                profile = store.profile(key)
+                profile = profile._replace(relations=changed(profile.relations, changes))
+                store.put_profiles([(key, profile)])
+        if isinstance(record, Merge):
+            _merge_profiles(store, record)
+        if isinstance(record, Erasure):
+            store.delete_profile(record.user)
+            store.set_fact(ERASED_AT, store.fact(ERASED_AT) or record.time)
         return Receipt(store.append(record))
 
 
@@ -108,6 +120,16 @@ def _write_events(store: Store, events: Events) -> Receipt:
             for user, history, seen in some
         )
     return Receipt(position, repeats)
+
+
+def _merge_profiles(store: Store, merge: Merge) -> None:
+    visitor, account = store.profile(merge.user), store.profile(merge.into)
+    account = merged(account, visitor.history, visitor.seen)._replace(
+        declared=account.declared or visitor.declared,
+        relations=changed(account.relations, as_changes(visitor.relations)),
+    )
+    store.put_profiles([(merge.into, account)])
+    store.delete_profile(merge.user)
 
 
 def _common_length(record: Items, length: int | None) -> int | None:

@@ -2,6 +2,7 @@
 
 import fcntl
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ import apsw
 from palate.errors import InputError, UnavailableError
 
 FORMAT_VERSION = 1
+_CHECKPOINT_TRIES = 600
 
 
 class _ThreadConnection(threading.local):
@@ -57,6 +59,17 @@ class Database:
             if self.sql.wal_checkpoint()[0]:
                 with self._turn():  # the WAL starts over only if nothing was added meanwhile
                     self.sql.wal_checkpoint()
+
+    def vacuum(self) -> None:
+        """Rewrite the file and empty the WAL, so that no deleted byte is left in either."""
+        with self._turn():
+            self.sql.execute("VACUUM")
+            for _ in range(_CHECKPOINT_TRIES):
+                with suppress(apsw.BusyError):  # another process is checkpointing
+                    self.sql.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+                    return
+                time.sleep(0.1)
+        raise UnavailableError("a long read keeps the WAL in use; compact again")
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

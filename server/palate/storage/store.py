@@ -25,6 +25,7 @@ CREATE TABLE IF NOT EXISTS profiles (
     tastes_stamp INTEGER NOT NULL DEFAULT 0,
     tastes BLOB NOT NULL DEFAULT x'',
     declared BLOB NOT NULL DEFAULT x'',
+    relations BLOB NOT NULL DEFAULT x'',
     seen BLOB NOT NULL DEFAULT x'',
     history BLOB NOT NULL DEFAULT x''
 );
@@ -39,8 +40,13 @@ class Profile(NamedTuple):
     tastes_stamp: int = 0  # names what the tastes were made with; 0 once the history changes
     tastes: bytes = b""
     declared: bytes = b""
+    relations: bytes = b""
     seen: bytes = b""
     history: bytes = b""
+
+
+_PROFILE_COLUMNS = ", ".join(Profile._fields)
+_READ_PROFILE = f"SELECT {_PROFILE_COLUMNS} FROM profiles WHERE user = ?"
 
 
 class Store(Database):
@@ -54,22 +60,35 @@ class Store(Database):
     def last_position(self) -> int:
         return self.sql.execute("SELECT max(position) FROM log").get or 0
 
+    def replace(self, position: int, record: Record) -> None:
+        packed = encode_record(record)
+        self.sql.execute("UPDATE log SET record = ? WHERE position = ?", (packed, position))
+
     def read(self, after: int) -> Iterator[tuple[int, list[Record]]]:
-        """Runs of records, each with its last position. Short reads keep the WAL small."""
-        end = self.last_position()
+        """Runs of records, each with its last position."""
+        for run in self._runs(after, self.last_position()):
+            yield run[-1][0], [record for _, record in run]
+
+    def records(self, end: int) -> Iterator[tuple[int, Record]]:
+        """From the start, each with its position."""
+        for run in self._runs(0, end):
+            yield from run
+
+    def _runs(self, after: int, end: int) -> Iterator[list[tuple[int, Record]]]:
+        # Short reads keep the WAL small.
         while after < end:
-            records, size = [], 0
-            cursor = self.sql.execute(
+            run, size = [], 0
+            cursor: Any = self.sql.execute(
                 "SELECT position, record FROM log WHERE position > ? AND position <= ?",
                 (after, end),
             )
             for position, packed in cursor:
-                records.append(decode_record(packed))
+                run.append((position, decode_record(packed)))
                 after, size = position, size + len(packed)
                 if size > _READ_BYTES:
                     break
             cursor.close()
-            yield after, records
+            yield run
 
     def claim_events(self, events: Table) -> NDArray[np.intp]:
         """Remember the events' keys, and return the rows that are not repeats."""
@@ -99,6 +118,10 @@ class Store(Database):
                 claimed += map(set(inserted).__contains__, zip(run[::2], run[1::2], strict=True))
         return claimed
 
+    def release_events(self, events: Table) -> None:
+        pairs = zip(events["user"].tolist(), events["key"].tolist(), strict=True)
+        self.sql.executemany("DELETE FROM event_keys WHERE user = ? AND key = ?", pairs)
+
     def fact(self, name: str) -> int | None:
         return self.sql.execute("SELECT value FROM facts WHERE name = ?", (name,)).get
 
@@ -107,7 +130,7 @@ class Store(Database):
 
     def profile(self, user: int) -> Profile:
         row = self.sql.execute(
-            "SELECT tastes_stamp, tastes, declared, seen, history FROM profiles WHERE user = ?",
+            _READ_PROFILE,
             (user,),
         ).get
         return Profile(*row) if row else Profile()
@@ -115,7 +138,7 @@ class Store(Database):
     def profiles(self, users: Sequence[int]) -> dict[int, Profile]:
         """Those that exist."""
         rows: Any = self.sql.execute(
-            "SELECT user, tastes_stamp, tastes, declared, seen, history FROM profiles "
+            f"SELECT user, {_PROFILE_COLUMNS} FROM profiles "
             "WHERE user IN (SELECT value FROM json_each(?))",
             (json.encode(users).decode(),),
         )
@@ -123,10 +146,14 @@ class Store(Database):
 
     def put_profiles(self, profiles: Iterable[tuple[int, Profile]]) -> None:
         self.sql.executemany(
-            "INSERT INTO profiles VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE "
-            "SET tastes_stamp = ?2, tastes = ?3, declared = ?4, seen = ?5, history = ?6",
+            "INSERT INTO profiles VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE "
+            "SET tastes_stamp = ?2, tastes = ?3, declared = ?4, "
+            "relations = ?5, seen = ?6, history = ?7",
             [(user, *profile) for user, profile in profiles],
         )
+
+    def delete_profile(self, user: int) -> None:
+        self.sql.execute("DELETE FROM profiles WHERE user = ?", (user,))
 
     def put_tastes(self, stamp: int, made: Sequence[tuple[int, bytes, bytes]]) -> None:
         """Store each (user, history, tastes), unless that history has changed meanwhile."""

@@ -1,5 +1,6 @@
 """Decides which attributes are numbers, and which are worth the ranker's few slots."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from palate._ext.tables import NUMBERS, TAGS, TRAITS
 from palate.bundle.schema import Schema, number_in
+from palate.ingest.spellings import is_absent
 from palate.records import Item, User
 
+_ID = re.compile(r"(?i:(^|[^a-z])id$)|[a-z](Id|ID)$")
 _SAMPLE = 50_000
 _COMMON_VALUES = 200
 
@@ -20,7 +23,8 @@ class Survey:
         values: dict[str, list[str]] = defaultdict(list)
         for owner in list(owners)[:: len(owners) // _SAMPLE + 1]:
             for name, value in owner.attributes.items():
-                values[name].append(value)
+                if not is_absent(value):
+                    values[name].append(value)
         self.names: list[str] = []
         self.numbers: dict[str, list[float]] = {}
         self.labels: dict[str, Counter[str]] = {}
@@ -29,7 +33,7 @@ class Survey:
             numbers = np.array([number_in(value) for value in values[name]])
             if len(counts) == 1 and len(values[name]) == min(len(owners), _SAMPLE):
                 continue
-            if np.isfinite(numbers).mean() >= 0.9 and not name.lower().endswith("id"):
+            if np.isfinite(numbers).mean() >= 0.9 and not _ID.search(name):
                 self.numbers[name] = numbers[np.isfinite(numbers)].tolist()
             elif len(counts) <= 0.8 * len(values[name]):  # otherwise a link or free text
                 self.labels[name] = counts

@@ -1,6 +1,5 @@
 """The sources that learn from who liked what: co-visitation and ALS."""
 
-import os
 import warnings
 
 import numpy as np
@@ -17,7 +16,7 @@ from palate.training.dataset import Likes
 
 LEAST_LIKES = 200
 _LINKS = 200
-_DAMPING = float(os.environ.get("X_DAMP", 0.3))
+_DAMPING = 0.3
 _REGULARISATION = 30.0
 _ALS_ROWS = 16_384
 

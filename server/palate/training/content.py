@@ -64,6 +64,7 @@ def fit_content(
     vectors = np.zeros((catalogue.columns.count, DIMENSIONS), np.float32)
     layout = _layout(items, survey, *text)
     if not (layout.text_length or layout.vector_length or layout.vocabulary):
+        say("Skipped item2vec: items have no content, so ALS says which are alike.")
         return None, vectors
     inputs = layout.inputs(items, text[1])
     rows = catalogue.tables.find(keys_of(item.item_id for item in items))

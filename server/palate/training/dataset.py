@@ -1,9 +1,10 @@
 """What the log says, in the shapes that training reads."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from palate.bundle.schema import Schema
@@ -11,10 +12,13 @@ from palate.records import (
     EVENT,
     NO_ITEM,
     Deletions,
+    Erasure,
     Events,
     Item,
     Items,
     Keys,
+    Merge,
+    Relations,
     Rows,
     Table,
     User,
@@ -26,7 +30,10 @@ from palate.state.catalogue import Catalogue
 from palate.state.clock import ActivityClock, Times
 from palate.state.columns import empty_columns
 from palate.state.counters import ActionWeights
+from palate.state.facts import order_facts
+from palate.state.identities import NOBODY, Identities
 from palate.state.profiles import IMPRESSION_CODE, MAX_HISTORY, encode_declared, entries_of
+from palate.state.relations import as_changes, changed, changes_by_user
 from palate.storage.store import Profile, Store
 
 Mask = NDArray[np.bool_]
@@ -34,15 +41,28 @@ Mask = NDArray[np.bool_]
 
 @dataclass
 class Dataset:
+    """The log with merges and erasures applied."""
+
     position: int = 0
     records: list[Items | Deletions | Events] = field(default_factory=list)
     items: dict[str, Item] = field(default_factory=dict)
     users: dict[int, User] = field(default_factory=dict)
+    relations: dict[int, bytes] = field(default_factory=dict)
+    identities: Identities = field(default_factory=Identities)
 
     def events(self) -> Table:
         """Every event, in order of arrival."""
         packed = b"".join(record.packed for record in self.records if isinstance(record, Events))
         return np.frombuffer(packed, EVENT)
+
+    def feed_ids(self) -> Keys:
+        """For each event, the key of the page that it names, or 0."""
+        keys = [np.zeros(0, np.int64)]
+        for record in self.records:
+            if isinstance(record, Events):
+                named = [key_of(feed_id) if feed_id else 0 for feed_id in record.feed_ids]
+                keys.append(np.array(named) if named else np.zeros(len(record.table), np.int64))
+        return np.concatenate(keys)
 
     def keeping(self, kept: Mask) -> "Dataset":
         """The same, with only some of the events."""
@@ -52,21 +72,44 @@ class Dataset:
                 end = first + len(record.table)
                 record, first = record.select(np.flatnonzero(kept[first:end])), end
             records.append(record)
-        return Dataset(self.position, records, self.items, self.users)
+        return replace(self, records=records)
 
 
 def read_dataset(store: Store) -> Dataset:
-    dataset = Dataset()
-    for dataset.position, records in store.read(0):
-        for record in records:
-            if isinstance(record, Users):
-                dataset.users.update((key_of(user.user_id), user) for user in record.users)
-                continue
+    dataset = Dataset(store.last_position())
+    users, relations = dataset.users, dataset.relations
+    kept: list[tuple[int, Items | Deletions | Events]] = []
+    for position, record in store.records(dataset.position):
+        if isinstance(record, Users):
+            users.update((key_of(user.user_id), user) for user in record.users)
+        elif isinstance(record, Relations):
+            for user, changes in changes_by_user(record.table).items():
+                relations[user] = changed(relations.get(user, b""), changes)
+        elif isinstance(record, Merge | Erasure):
+            dataset.identities.add(position, record)
+            declared, related = users.pop(record.user, None), relations.pop(record.user, b"")
+            if isinstance(record, Merge) and declared:
+                users.setdefault(record.into, declared)
+            if isinstance(record, Merge) and related:
+                relations[record.into] = changed(
+                    relations.get(record.into, b""), as_changes(related)
+                )
+        elif isinstance(record, Events):
+            kept.append((position, structs.replace(record, user_ids=[], queries=[])))
+        else:
+            kept.append((position, record))
             if isinstance(record, Items):
                 dataset.items.update((item.item_id, item) for item in record.items)
-            if isinstance(record, Events):
-                record = Events(record.packed, [], record.item_ids, [])
-            dataset.records.append(record)
+    while kept:
+        position, record = kept.pop()
+        if isinstance(record, Events):
+            table = record.table.copy()
+            table["user"] = dataset.identities.owners(table["user"], position)
+            record.packed = table.tobytes()
+            if not (owned := table["user"] != NOBODY).all():
+                record = record.select(np.flatnonzero(owned))
+        dataset.records.append(record)
+    dataset.records.reverse()
     return dataset
 
 
@@ -80,7 +123,7 @@ def build_catalogue(dataset: Dataset, events: Table, schema: Schema) -> Catalogu
     keys = keys_of(names)
     engaged = np.sort(events["item"][events["action"] != IMPRESSION_CODE])
     counts = np.searchsorted(engaged, keys, "right") - np.searchsorted(engaged, keys)
-    catalogue = Catalogue(empty_columns(None, len(names)), schema)
+    catalogue = Catalogue(empty_columns(None, rows=len(names)), schema)
     catalogue.rows_for([names[place] for place in np.argsort(-counts, kind="stable").tolist()])
     if len(events):
         ActivityClock(catalogue.columns).observe(events["time"])
@@ -91,6 +134,8 @@ def build_catalogue(dataset: Dataset, events: Table, schema: Schema) -> Catalogu
             catalogue.delete(record)
         elif not catalogue.columns.total("declared"):
             catalogue.rows_of_events(record)
+    order_facts(catalogue.columns)
+    catalogue.order_posts()
     catalogue.columns.totals["position"] = dataset.position
     return catalogue
 
@@ -110,7 +155,7 @@ class Likes(NamedTuple):
 class Histories:
     """Every event on an item, less impressions, by user and then in the order of their profile."""
 
-    def __init__(self, events: Table, declared: dict[int, User]) -> None:
+    def __init__(self, events: Table, dataset: Dataset) -> None:
         acted = np.flatnonzero((events["item"] != NO_ITEM) & (events["action"] != IMPRESSION_CODE))
         self.arrivals = acted[np.lexsort((events["time"][acted], events["user"][acted]))]
         ordered = events[self.arrivals]
@@ -120,14 +165,14 @@ class Histories:
             ordered["user"], return_index=True, return_inverse=True
         )
         self.users, self.starts = users.astype(np.int32), np.append(firsts, len(ordered))
-        self._declared = declared
+        self._dataset = dataset
 
-    def likes(self, rows: NDArray[np.int32] | Keys, weights: ActionWeights) -> Likes:
-        """`rows` numbers each entry's item."""
-        weight = weights.of(self.entries["action"])
+    def likes(self, rows: NDArray[np.int32] | Keys, weights: ActionWeights, repeats: bool) -> Likes:
+        """`rows` numbers each entry's item. With `repeats`, every engagement counts."""
+        weight = weights.of(self.entries["action"], self.entries["value"])
         pairs = self.users.astype(np.int64) << 32 | rows
         liked, judged = np.flatnonzero(weight > 0), np.flatnonzero(weight)[::-1]
-        places = np.sort(liked[np.unique(pairs[liked], return_index=True)[1]])
+        places = liked if repeats else np.sort(liked[np.unique(pairs[liked], return_index=True)[1]])
         if (weight < 0).any():
             verdicts = judged[np.unique(pairs[judged], return_index=True)[1]]
             places = places[~np.isin(pairs[places], pairs[verdicts[weight[verdicts] < 0]])]
@@ -136,6 +181,11 @@ class Histories:
 
     def profile(self, user: int, end: int) -> Profile:
         """The user's profile as it was before the entry at a place."""
-        declared = self._declared.get(int(self.user_keys[user]))
+        key = int(self.user_keys[user])
+        declared, relations = self._dataset.users.get(key), self._dataset.relations.get(key, b"")
         history = self.entries[max(self.starts[user], end - MAX_HISTORY) : end].tobytes()
-        return Profile(declared=encode_declared(declared) if declared else b"", history=history)
+        return Profile(
+            declared=encode_declared(declared) if declared else b"",
+            relations=relations,
+            history=history,
+        )

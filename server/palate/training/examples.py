@@ -1,16 +1,17 @@
 """Makes the ranker's training rows, by serving past moments that the sources have not seen."""
 
-import os
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from palate._ext.features import FEATURES
 from palate.bundle.bundle import Bundle
 from palate.config import FeedSettings
-from palate.feed.ranking import Ranking
+from palate.feed.plan import Plan
+from palate.feed.ranking import Ask, Ranking
 from palate.feed.untrained import UntrainedScorer
 from palate.progress import progress_bar
 from palate.records import Floats, Rows
@@ -18,11 +19,10 @@ from palate.state.counters import ActionWeights
 from palate.training.dataset import Histories, Likes, Mask
 from palate.training.replay import Replay
 
-GROUP_SIZE = int(
-    os.environ.get("X_GROUP", 48)
-)  # the liked item, then a sample of the other candidates
-_REQUESTS = int(os.environ.get("X_REQ", 48_000))
+GROUP_SIZE = 48  # the liked item, then a sample of the other candidates
+_REQUESTS = 48_000
 _STEPS = 400
+_HIDING_SHARE = 0.25
 _COVISITS = [place for place, name in enumerate(FEATURES) if name.startswith("covisit_")]
 _FITTED = [place for place, name in enumerate(FEATURES) if name.startswith(("als_", "audience_"))]
 _AGE = FEATURES.index("age")
@@ -34,6 +34,14 @@ class Examples(NamedTuple):
     offsets: Floats
     users: Rows
     asked: int  # requests, with those whose item no source proposed
+
+    def joined(self, other: "Examples") -> "Examples":
+        return Examples(
+            np.concatenate([self.features, other.features]),
+            np.concatenate([self.offsets, other.offsets]),
+            np.concatenate([self.users, other.users]),
+            self.asked + other.asked,
+        )
 
 
 def hold_out(likes: Likes, random: np.random.Generator) -> tuple[Mask, NDArray[np.intp]]:
@@ -68,7 +76,9 @@ def make_examples(
     weights: ActionWeights,
     random: np.random.Generator,
 ) -> Examples:
-    ranking = Ranking(replay.columns, bundle, weights, feed.candidates)
+    ranking = Ranking(replay.columns, bundle, weights)
+    # One ranker serves every feed, so it learns from all authors and no filter.
+    plan = Plan(structs.replace(feed, authors="everyone", filter=None, pinned=(), fill=True))
     order = np.argsort(asked.times, kind="stable")
     features = np.zeros((len(order), GROUP_SIZE, len(FEATURES)), np.float32)
     offsets = np.full((len(order), GROUP_SIZE), -np.inf, np.float32)
@@ -79,7 +89,8 @@ def make_examples(
             if number % (len(order) // _STEPS + 1) == 0:
                 replay.advance(time)
                 bar.update(number - bar.n)
-            count = ranking.propose(histories.profile(user, place), feed, 0, time, number)
+            ranking.load(int(histories.user_keys[user]), histories.profile(user, place), plan, time)
+            count = ranking.propose(Ask(plan, 1, time, number))
             liked = np.flatnonzero(ranking.merger.rows[:count] == row)
             if count < 2 or not len(liked):
                 continue
@@ -118,7 +129,7 @@ def _chances(count: int) -> tuple[NDArray[np.float64], Floats]:
 
 def _hide_history(group: Floats, random: np.random.Generator) -> None:
     """In service, items newer than the bundle have no co-visits or factors. Practise on some."""
-    if random.random() < float(os.environ.get("X_HIDE", 0.25)):
+    if random.random() < _HIDING_SHARE:
         young = group[:, _AGE] < random.exponential(2)
         hidden = np.flatnonzero(young | (random.random(len(group)) < 0.1))[:, None]
         group[hidden, _COVISITS] = 0

@@ -1,6 +1,5 @@
 """Trains the XGBoost ranker to pick the liked item out of a request's candidates."""
 
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,8 +33,8 @@ def train_ranker(examples: Examples, settings: RankerSettings) -> Ranker:
     parameters: dict[str, Any] = {
         "max_depth": settings.depth,
         "max_bin": 128,
-        "eta": float(os.environ.get("X_ETA", 0.07)),
-        "lambda": float(os.environ.get("X_L2", 30)),
+        "eta": 0.07,
+        "lambda": 30,
         "min_child_weight": 3,
         "max_delta_step": 2,
         "colsample_bytree": 0.5,

@@ -3,27 +3,34 @@
 import numpy as np
 
 from palate.records import Rows, Table
-from palate.state.catalogue import FOREVER, UNDATED
+from palate.state.catalogue import FOREVER
 from palate.state.clock import ActivityClock
-from palate.state.columns import Columns, copied_columns
+from palate.state.columns import DECLARED, NO_TREND, Columns, copied_columns
 from palate.state.counters import ActionWeights, count_events
+from palate.state.facts import UNDATED
 from palate.state.shortlists import Shortlists
 
 
 class Replay:
-    """Starts from columns in which no event is counted yet, and only moves forward."""
+    """Starts with no event counted, and only moves forward."""
 
     def __init__(self, final: Columns, events: Table, rows: Rows, weights: ActionWeights) -> None:
         self.columns = columns = copied_columns(final, None)
         order = np.argsort(events["time"], kind="stable")
-        self._times, self._actions = events["time"][order], events["action"][order]
+        self._events = events[order]
+        self._times = self._events["time"].copy()
         self._rows, self._weights, self._counted = rows[order], weights, 0
         # Hidden or deleted items that were engaged with must have been on show then.
         self._until = columns.until[: columns.count].copy()
-        declared = columns.listings["flags"][: columns.count] != 0
+        declared = columns.listings["flags"][: columns.count] & DECLARED != 0
         self._until[(self._until == 0) & declared] = FOREVER
         columns.until[:] = 0
         created = columns.listings["created"][: columns.count]
+        items, totals = columns.items[: columns.count], columns.totals
+        items["engagements"] = items["impressions"] = items["dislikes"] = 0
+        totals["engagements"] = totals["impressions"] = 0
+        items["trend"], totals["trend"] = -np.inf, NO_TREND
+        items["born"][created == UNDATED] = np.nan
         dated = np.flatnonzero((created != UNDATED) & (final.until[: columns.count] > 0))
         self._dated = dated[np.argsort(created[dated], kind="stable")].astype(np.int32)
         self._created, self._published = created[self._dated], 0
@@ -35,7 +42,7 @@ class Replay:
         published = slice(self._published, int(np.searchsorted(self._created, now)))
         self._counted, self._published = new.stop, published.stop
         rows = self._rows[new]
-        count_events(self.columns, rows, self._times[new], self._actions[new], self._weights)
+        count_events(self.columns, rows, self._events[new], self._weights)
         today = ActivityClock(self.columns).days(np.array([now]))
         self.columns.totals["last_time"], self.columns.totals["last_day"] = now, today
         touched = np.union1d(rows, self._dated[published])

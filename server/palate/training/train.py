@@ -6,11 +6,11 @@ import numpy as np
 
 from palate.bundle import shelf
 from palate.bundle.bundle import RANKER_FOLDER, SNAPSHOT_FOLDER, Bundle, Facts, save_bundle
-from palate.bundle.projection import Projection
 from palate.config import Settings, load_settings
-from palate.records import NO_ITEM, wall_clock
+from palate.ingest.rules import quoted
+from palate.records import NO_ITEM, Floats, Rows, wall_clock
 from palate.state.catalogue import showable
-from palate.state.columns import save_columns
+from palate.state.columns import INDEXED, save_columns
 from palate.state.counters import ActionWeights, count_events
 from palate.state.profiles import IMPRESSION_CODE
 from palate.state.shortlists import Shortlists
@@ -25,6 +25,7 @@ from palate.training.dataset import Dataset, Histories, Likes, build_catalogue, 
 from palate.training.examples import hold_out, make_examples
 from palate.training.forest_compiler import compile_forest
 from palate.training.index import build_index, cache_neighbours, taste_radius
+from palate.training.outcomes import served_examples
 from palate.training.ranker import LEAST_EXAMPLES, train_ranker
 from palate.training.replay import Replay
 
@@ -50,39 +51,61 @@ class Training:
         self._settings, self._data, self._folder = settings, data, folder
         self._now, self._say = now, say
         self._random = np.random.default_rng(0)
-        self._weights = ActionWeights(settings.actions)
+        self._weights = ActionWeights(settings)
         self._items = list(dataset.items.values())
         self._survey = Survey(self._items)
         schema = choose_schema(self._survey, Survey(dataset.users.values()))
         self._bundle = Bundle(facts=Facts(schema))
+        self._served = served_examples(data, dataset, self._weights)
         events = dataset.events()
         self._events = events[events["item"] != NO_ITEM]
         self._catalogue = build_catalogue(dataset, self._events, schema)
         self._columns, find = self._catalogue.columns, self._catalogue.tables.find
         self._rows = find(self._events["item"])
-        self._histories = Histories(self._events, dataset.users)
-        self._likes = self._histories.likes(find(self._histories.entries["item"]), self._weights)
+        self._histories = Histories(self._events, dataset)
+        self._likes = self._histories.likes(
+            find(self._histories.entries["item"]), self._weights, settings.feeds["home"].repeats
+        )
         self._audiences = Audiences(dataset.users, self._histories)
 
     def run(self) -> None:
-        columns, likes, events = self._columns, self._likes, self._events
-        users = len(self._histories.user_keys)
-        self._say(f"Read {columns.count:,} items, {users:,} users and {len(events):,} events.")
+        columns, likes, events, random = self._columns, self._likes, self._events, self._random
+        self._describe_input()
         # The ranker must see the sources do on new likes, so they are fitted twice: first without.
-        held_out, asked = hold_out(likes, self._random)
+        held_out, asked = hold_out(likes, random)
         earlier = likes.where(~held_out)
-        factors = self._fit_sources(earlier)
-        projection = self._fit_content(earlier, factors)
+        text = embed_text(self._items, self._settings.encoder, self._data, self._folder, self._say)
+        projection, vectors = fit_content(
+            self._catalogue, self._items, self._survey, text, earlier, random, self._say
+        )
+        rows = np.arange(columns.count, dtype=np.int32)
+        shown, liked = showable(columns, rows, self._now), np.unique(likes.rows)
+        # Where many liked items are gone, or lack content, the past needs an index of its own.
+        usable = np.isin(liked, shown) & (np.linalg.norm(vectors[liked], axis=1) > 0)
+        one_index = np.count_nonzero(usable) >= 0.95 * len(liked)
+        self._index(vectors, self._fit_sources(earlier), shown if one_index else rows, earlier)
         self._fit_ranker(likes.where(asked))
-        self._fit_sources(likes)
-        if len(likes.rows) < LEAST_LIKES:
-            self._say(f"Skipped ALS: it needs {LEAST_LIKES} likes, and has {len(likes.rows)}.")
-        count_events(columns, self._rows, events["time"], events["action"], self._weights)
+        factors = self._fit_sources(likes)
+        if not one_index:
+            self._index(vectors, factors, shown, likes)
+        count_events(columns, self._rows, events, self._weights)
         Shortlists().refresh(columns, self._rows[:0], self._now)
         save_bundle(self._bundle, projection, self._folder)
         save_columns(columns, self._folder / SNAPSHOT_FOLDER)
 
-    def _fit_sources(self, likes: Likes) -> np.ndarray:
+    def _describe_input(self) -> None:
+        columns, say, schema = self._columns, self._say, self._bundle.facts.schema
+        users, likes = len(self._histories.user_keys), len(self._likes.rows)
+        say(f"Read {columns.count:,} items, {users:,} users and {len(self._events):,} events.")
+        unlisted = (columns.listings["flags"] == 0) & (columns.until == 0)
+        if count := np.count_nonzero(unlisted[np.unique(self._rows)]):
+            say(f"{count:,} items have events but are not in the catalogue, so no feed has them.")
+        if names := (*schema.item_tags, *schema.item_numbers, *schema.user_traits):
+            say(f"The ranker reads these attributes: {', '.join(map(quoted, names))}.")
+        if likes < LEAST_LIKES:
+            say(f"Skipped ALS: it needs {LEAST_LIKES} likes, and has {likes}.")
+
+    def _fit_sources(self, likes: Likes) -> Floats:
         shown = self._events["action"] == IMPRESSION_CODE
         self._audiences.describe_items(self._columns, likes)
         self._bundle.groups = self._audiences.best_items(
@@ -90,24 +113,22 @@ class Training:
         )
         return fit_collaborative(self._bundle, self._columns, likes)
 
-    def _fit_content(self, likes: Likes, factors: np.ndarray) -> Projection | None:
-        columns, random, say = self._columns, self._random, self._say
-        text = embed_text(self._items, self._settings.encoder, self._data, self._folder, say)
-        projection, vectors = fit_content(
-            self._catalogue, self._items, self._survey, text, likes, random, say
-        )
-        if not projection:
-            say("Skipped item2vec: items have no content, so ALS says which are alike.")
-            vectors = factors / np.linalg.norm(factors, axis=1, keepdims=True).clip(1e-12)
-        rows = np.arange(columns.count, dtype=np.int32)
-        self._catalogue.set_content(rows, vectors)
-        indexed = showable(columns, rows[vectors.any(axis=1)], self._now)
+    def _index(self, vectors: Floats, factors: Floats, rows: Rows, likes: Likes) -> None:
+        """An item with no content is placed by ALS: near those that the same users like."""
+        columns, bundle = self._columns, self._bundle
+        lent = factors / np.linalg.norm(factors, axis=1, keepdims=True).clip(1e-12)
+        vectors = np.where(vectors.any(axis=1, keepdims=True), vectors, lent)
+        self._catalogue.set_content(np.arange(columns.count, dtype=np.int32), vectors)
+        rows = rows[np.linalg.norm(vectors, axis=1)[rows] > 0]
+        flags = columns.listings["flags"]
+        flags &= ~np.uint32(INDEXED)
+        flags[rows] |= INDEXED
         # Any later upsert of the others then counts as a change, and makes them findable.
-        columns.listings["digest"][np.setdiff1d(rows, indexed)] = 0
-        self._bundle.index = build_index(vectors, indexed, random)
-        self._bundle.facts.taste_radius = taste_radius(vectors, likes, random)
-        cache_neighbours(columns, self._bundle.index, np.unique(self._likes.rows))
-        return projection
+        columns.listings["digest"][flags & INDEXED == 0] = 0
+        bundle.index = build_index(vectors, rows, self._random)
+        bundle.facts.taste_radius = taste_radius(vectors, likes, self._random)
+        columns.neighbours[: columns.count] = 0
+        cache_neighbours(columns, bundle.index, np.unique(self._likes.rows))
 
     def _fit_ranker(self, asked: Likes) -> None:
         settings, weights = self._settings, self._weights
@@ -118,13 +139,16 @@ class Training:
         )
         del replay
         found = len(examples.users)
-        if found < LEAST_EXAMPLES:
+        if found + self._served.asked < LEAST_EXAMPLES:
             self._say(
                 f"Skipped the ranker: it needs {LEAST_EXAMPLES} held-out likes that a source "
                 f"proposed, and has {found}. Feeds go by likeness and popularity."
             )
             return
-        self._say(f"The sources proposed {found / examples.asked:.0%} of held-out likes.")
+        self._say(f"The sources proposed {found / max(examples.asked, 1):.0%} of held-out likes.")
+        if self._served.asked:
+            self._say(f"The ranker also learns from {self._served.asked:,} likes on served pages.")
+            examples = examples.joined(self._served)
         booster, lift = train_ranker(examples, settings.ranker)
         folder = self._folder / RANKER_FOLDER
         folder.mkdir()

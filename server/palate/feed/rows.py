@@ -1,0 +1,88 @@
+"""A home page: for you, because you watched, trending, and favourite categories."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import zip_longest
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from palate.config import only_sources
+from palate.feed.plan import Plan
+from palate.feed.ranking import Ask, Page, Ranking
+from palate.filtering import Condition, Filter, both
+from palate.state.catalogue import categories_of, showable
+
+Kind = Literal["for_you", "because_you_watched", "trending", "category"]
+_SHORT_TERM = 5
+_TASTES_READ = 20
+_TRIES_PER_ROW = 3
+
+
+class Row(NamedTuple):
+    kind: Kind
+    title: str
+    subject: str
+    ask: Ask
+
+
+def home_rows(ranking: Ranking, ask: Ask, count: int) -> list[tuple[Row, Page]]:
+    """For the user that the ranking has loaded. A row that would be empty gives way to the next."""
+    filled: list[tuple[Row, Page]] = []
+    for _, row in zip(range(_TRIES_PER_ROW * count), _wanted(ranking, ask), strict=False):
+        page = ranking.page(row.ask)
+        if page.keys:
+            ranking.viewer.block(page.keys)
+            filled.append((row, page))
+        if len(filled) == count:
+            break
+    return filled
+
+
+def _wanted(ranking: Ranking, ask: Ask) -> Iterator[Row]:
+    related, trending, of_category = _plans(ask.plan, ask.size)
+    because = _because_rows(ranking, structs.replace(ask, plan=related))
+    categories = _category_rows(ranking, structs.replace(ask, plan=of_category))
+    yield Row("for_you", "For you", "", ask)
+    if first := next(because, None):
+        yield first
+    yield Row("trending", "Trending", "", structs.replace(ask, plan=trending))
+    for rows in zip_longest(categories, categories, because):
+        yield from filter(None, rows)
+
+
+def _because_rows(ranking: Ranking, ask: Ask) -> Iterator[Row]:
+    for place, row in enumerate(ranking.viewer.latest(_SHORT_TERM)):
+        # An item that was taken down is not named.
+        if len(rows := showable(ranking.columns, np.array([row], np.int32), ask.now)):
+            item_id, title = ranking.tables.labels(rows)[0], ranking.tables.labels(rows, True)[0]
+            heading = f"Because you watched {title or item_id}"
+            yield Row("because_you_watched", heading, item_id, structs.replace(ask, focus=place))
+
+
+def _category_rows(ranking: Ranking, ask: Ask) -> Iterator[Row]:
+    """The user's most liked categories, and after them, or for a stranger, the trending ones."""
+    columns, used = ranking.columns, set()
+    trending = columns.trending[:_TASTES_READ]
+    for rows in ranking.viewer.latest(_TASTES_READ), trending[trending >= 0].tolist():
+        counts = Counter(categories_of(columns, rows))
+        for name, _ in counts.most_common():
+            if name not in used:
+                used.add(name)
+                tree = both(ask.filter, Filter(category=Condition(equals=name)))
+                yield Row("category", name, name, structs.replace(ask, filter=tree))
+
+
+@lru_cache(maxsize=256)
+def _plans(plan: Plan, size: int) -> tuple[Plan, Plan, Plan]:
+    """A narrow row needs fewer candidates than the whole feed does."""
+    feed = structs.replace(plan.feed, pinned=(), fill=False)
+    wide = min(max(12 * size, 120), feed.candidates)
+    related = only_sources(covisitation=wide // 2, short_term=wide // 2)
+    return (
+        Plan(structs.replace(feed, candidates=wide, sources=related)),
+        Plan(structs.replace(feed, candidates=3 * size, sources=only_sources(trending=size))),
+        Plan(structs.replace(feed, candidates=wide, category_spacing=0, fill=True)),
+    )

@@ -1,0 +1,35 @@
+"""The files that let any worker continue a scroll: the ring of served pages, and the token key."""
+
+import mmap
+import os
+from pathlib import Path
+
+from palate._ext.recent import OVERHEAD, Ring
+
+_KEY_BYTES = 32
+MAX_HELD = 1000
+
+
+def prepare_scrolls(data: Path, megabytes: int) -> None:
+    """Before the workers start. Both files outlast a restart."""
+    ring, key = data / "live" / "recent", data / "token.key"
+    size = OVERHEAD + (megabytes << 20)
+    if not ring.exists() or ring.stat().st_size != size:
+        ring.unlink(missing_ok=True)
+        with ring.open("wb") as file:
+            # Not sparse: writing to a hole on a full disk would kill the worker.
+            file.truncate(size)
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)
+    if not key.exists() or key.stat().st_size != _KEY_BYTES:
+        key.touch(0o600)
+        key.write_bytes(os.urandom(_KEY_BYTES))
+
+
+def open_ring(data: Path) -> Ring:
+    with (data / "live" / "recent").open("r+b") as file:
+        return Ring(mmap.mmap(file.fileno(), 0))
+
+
+def token_key(data: Path) -> bytes:
+    return (data / "token.key").read_bytes()
