@@ -1,5 +1,6 @@
 """The catalogue's arrays, in memory or in files that several processes map."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -95,7 +96,13 @@ def copied_columns(source: Columns, folder: Path | None, **more: int) -> Columns
     columns = empty_columns(folder, **needed)
     for name, values in source.used().items():
         # As bytes, because NumPy copies records one field at a time.
-        getattr(columns, name)[: len(values)].view(np.uint8)[:] = values.view(np.uint8)
+        target, content = getattr(columns, name), values.reshape(-1).view(np.uint8)
+        if folder:  # a write is quicker than a fault for each page, and can report a full disk
+            with (folder / f"{name}.npy").open("r+b") as file:
+                file.seek(-target.nbytes, os.SEEK_END)
+                file.write(content.data)
+        else:
+            target.reshape(-1).view(np.uint8)[: len(content)] = content
     tables, authors = Tables(columns), source.authors[source.authors["row_after"] != 0]
     tables.enter(0, source.count)
     copy_authors(tables, authors["key"].copy(), authors["row_after"].copy())
@@ -105,9 +112,10 @@ def copied_columns(source: Columns, folder: Path | None, **more: int) -> Columns
 def save_columns(columns: Columns, folder: Path) -> None:
     """A snapshot, for open_columns and then copied_columns."""
     folder.mkdir()
-    for name, values in (
-        columns.used() | {"slots": columns.slots[:0], "authors": columns.authors}
-    ).items():
+    parts = columns.used() | {"slots": columns.slots[:0], "authors": columns.authors}
+    cached = len(np.trim_zeros(parts["neighbours"][:, 0], "b"))
+    parts["neighbours"] = parts["neighbours"][:cached]
+    for name, values in parts.items():
         np.save(folder / name, values)
 
 
