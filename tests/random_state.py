@@ -14,6 +14,7 @@ from palate.state.catalogue import Catalogue
 from palate.state.columns import empty_columns
 from palate.state.counters import ActionWeights, count_events
 from palate.state.profiles import ENTRY
+from palate.state.relations import LINKED
 from palate.state.shortlists import Shortlists
 from palate.storage.store import Profile
 
@@ -69,8 +70,13 @@ class RandomState:
 
     def profile(self):
         authors = np.unique(self.columns.items["author"][: self.count])
-        flags = self.rng.choice([0, 0, 1, 1, 1, 2, 5, 8], len(authors)) * self.rng.integers(2)
-        relations = (authors | flags)[(authors != 0) & (flags != 0)].tobytes()
+        flags = self.rng.choice([0, 0, 1, 2, 3, 4, 9, 16], len(authors)) * self.rng.integers(2)
+        links = [
+            (author, flag, 0)
+            for author, flag in zip(authors, flags, strict=True)
+            if author and flag
+        ]
+        relations = np.array(links, LINKED).tobytes()
         return Profile(relations=relations, seen=self.entries(), history=self.entries())
 
     def item(self, number):

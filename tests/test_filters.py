@@ -4,7 +4,6 @@ import grpc
 import numpy as np
 import pytest
 
-from palate.errors import InputError
 from palate.feed.filters import Filters
 from palate.filtering import Condition, Filter
 from palate.records import HOUR, Items
@@ -61,8 +60,6 @@ def test_random_trees_match_plain_python_while_items_change(ordered):
         for number in rng.integers(state.count, size=200).tolist():
             state.items[number] = state.item(number)
         state.catalogue.upsert(Items(state.items))
-    with pytest.raises(InputError, match="no item has the attribute 'color'"):
-        filters.match(Filter(attribute=Condition("color", "1")), NOW)
 
 
 def category(name):
@@ -120,3 +117,13 @@ def test_bad_filters_name_the_cause(served, tree, words):
     assert (
         raised.value.code() == grpc.StatusCode.INVALID_ARGUMENT and words in raised.value.details()
     )
+
+
+def test_in_the_settings_an_unknown_attribute_matches_nothing(empty):
+    adult = '{ attribute = { name = "adult", equals = "yes" } }'
+    empty.configure(
+        f"[feeds.home]\nfilter.none_of = [{adult}]\n"
+        f'boosts = [{{ times = 99, filter.any_of = [{adult}, {{ category.equals = "x" }}] }}]'
+    )
+    empty.upsert("a", {"item_id": "b", "categories": ["x"]}, "c")
+    assert empty.feed()[0] == "b" and empty.feed(filter=category("x")) == ["b"]

@@ -44,7 +44,7 @@ def test_replaying_the_log_gives_the_features_that_were_served(data):
         user = int(np.searchsorted(histories.user_keys, key_of(page.user_id)))
         first, end = histories.starts[user : user + 2]
         end = first + np.searchsorted(histories.entries["time"][first:end], page.time)
-        ranking.load(key_of(page.user_id), histories.profile(user, end), plan, page.time)
+        ranking.load(key_of(page.user_id), histories.profile(user, end, page.time), plan, page.time)
         seen = events[(events["user"] == key_of(page.user_id)) & (events["time"] < page.time)]
         ranking.viewer.block(seen["item"].tobytes())
         replayed = ranking.page(Ask(plan, 20, page.time, page.seed, logged=True))

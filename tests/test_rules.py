@@ -203,3 +203,53 @@ def test_a_new_item_gets_a_slot_before_anyone_has_liked_it(data, world):
         server.settle()
         feeds = [server.feed(f"user-{number}", feed="default") for number in range(40)]
     assert len({item for feed in feeds for item in feed if item.startswith("new-")}) > 5
+
+
+def test_relations_are_independent_and_follow_merges_and_erasures(posts):
+    posts.relate("fay", "follow", "cat")
+    posts.relate("fay", "friend", "cat")
+    posts.relate("fay", "friend", "cat", remove=True)
+    assert authors(posts.feed("fay", feed="subscriptions")) == {"cat"}
+    posts.relate("visitor", "block", "fay")
+    posts.relate("gus", "block", "visitor")
+    posts.merge("visitor", "dan")
+    assert "dan" not in authors(posts.feed("fay", 100) + posts.feed("gus", 100))
+    posts.erase("dan")
+    assert "dan" in authors(posts.feed("fay", 100)) - authors(posts.feed("gus", 100))
+    posts.act("hal", "click", "cat-1")
+    posts.relate("hal", "block", "cat")
+    assert "cat-1" not in [row.subject for row in posts.rows("hal", row_size=1)]
+
+
+def test_a_watch_reported_last_cancels_no_like_and_no_dislike(empty):
+    empty.upsert(*({"item_id": name, "categories": ["x"]} for name in ("video", "similar")))
+
+    def score(*actions):
+        for action, value in actions:
+            empty.act(str(actions), action, "video", value=value)
+        return empty.rank(str(actions), ["similar"])[0].score
+
+    like, dislike, skip, watch = ("like", 0), ("dislike", 0), ("watch", 2), ("watch", 900)
+    assert score(dislike) == pytest.approx(score(dislike, watch), abs=0.01)
+    assert score(like) == pytest.approx(score(like, skip), abs=0.01)
+    assert score(like) == pytest.approx(score(dislike, like), abs=0.01)
+    assert score(like, dislike) + 1 < score(skip) < score(like) - 1
+
+
+def test_a_feed_without_fill_ends_only_when_its_sources_do(empty):
+    empty.configure("[feeds.new]\nfill = false\ncandidates = 10\n")
+    empty.upsert(*map(str, range(100)))
+    assert [len(page.items) for page in empty.scroll(size=30, feed="new")] == [30, 30, 30, 10]
+
+
+def test_wide_spacing_holds_when_several_authors_dominate(empty):
+    empty.configure("[feeds.home]\nauthor_spacing = 5\n")
+    loud = [f"loud{n % 4}-{n}" for n in range(1200)]
+    for names in (loud, [f"{n}-0" for n in range(300)]):
+        empty.upsert(*({"item_id": name, "author_id": name.partition("-")[0]} for name in names))
+    empty.act("crowd", "like", *loud)
+    empty.settle()
+    shown = [
+        item for _, page in zip(range(6), empty.scroll(), strict=False) for item in ids(page.items)
+    ]
+    assert all(len(authors(shown[slot : slot + 6])) == 6 for slot in range(115))

@@ -110,18 +110,19 @@ def test_served_items_come_back_oldest_first_before_a_feed_runs_dry(empty):
 def test_served_seen_and_engaged_are_held_back_apart(empty):
     empty.configure(
         "[feeds.music]\nengaged_hold_back_hours = 24\nseen_hold_back_hours = 1\n"
-        "[feeds.shop]\nengaged_hold_back_hours = 0\nseen_hold_back_hours = 0\n"
+        "[feeds.shop]\nengaged_hold_back_hours = 0\n"
     )
     empty.upsert("seen", "seen before", "played", "played before", "disliked", "new")
     long_ago = {"seconds": 1_700_000_000}
     empty.act("ann", "impression", "seen")
     empty.act("ann", "impression", "seen before", event_time=long_ago)
+    empty.act("ann", "impression", "played")
     empty.act("ann", "click", "played")
     empty.act("ann", "click", "played before", event_time=long_ago)
     empty.act("ann", "dislike", "disliked", event_time=long_ago)
     assert set(empty.feed("ann")) == {"new", "seen before"}
     assert set(empty.feed("ann", feed="music")) == {"new", "seen before", "played before"}
-    assert len(empty.feed("ann", feed="shop")) == 5
+    assert set(empty.feed("ann", feed="shop")) == {"new", "seen before", "played", "played before"}
 
 
 def small_scrolls():

@@ -121,6 +121,7 @@ class Relations(Struct, tag="relations"):
     """Changes in order of arrival. Both sides are key_of their id."""
 
     packed: bytes
+    received: int = 0  # the time of the call; 0 for a file
 
     @property
     def table(self) -> Table:

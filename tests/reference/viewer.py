@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.state.profiles import ENTRY
+from palate.state.relations import LINKED
 
 SHORT_TERM, RECENT, MAX_LIKED, MAX_DISLIKED = 5, 30, 256, 20
 RECENCY = (1 / (1 + 0.4 * np.arange(MAX_LIKED))).astype(np.float32)
@@ -41,30 +42,33 @@ class Viewed(NamedTuple):
 def view(find, action_weights, profile, seen_since=0, engaged_since=-(2**62), excluded=b""):
     entries = np.frombuffer(profile.history, ENTRY)[::-1]
     rows, weights = find(entries["item"]), action_weights.of(entries["action"], entries["value"])
-    counted = np.flatnonzero((rows >= 0) & (weights != 0))
-    _, firsts, items = np.unique(rows[counted], return_index=True, return_inverse=True)
-    latest, positive = counted[firsts], np.nan_to_num(weights[counted]).clip(0)
-    strongest = np.zeros(len(latest), np.float32)
-    np.maximum.at(strongest, items, positive)
-    repeats, order = np.bincount(items, positive > 0), np.argsort(latest)
-    liked = order[weights[latest[order]] > 0][:MAX_LIKED]
-    disliked = order[weights[latest[order]] < 0][:MAX_DISLIKED]
-    blocked = (weights[latest] < 0) | (entries["time"][latest] > engaged_since)
+    weights[rows < 0] = 0
+    is_disliked = action_weights.disliked(entries[::-1], entries["item"][::-1])[::-1]
+    counted = np.flatnonzero(weights != 0)
+    latest = counted[np.sort(np.unique(rows[counted], return_index=True)[1])]
+    likes = np.flatnonzero((weights > 0) & ~is_disliked)
+    _, firsts, items = np.unique(rows[likes], return_index=True, return_inverse=True)
+    strongest = np.zeros(len(firsts), np.float32)
+    np.maximum.at(strongest, items, weights[likes])
+    order = np.argsort(firsts)[:MAX_LIKED]
+    liked, times = rows[likes[firsts[order]]], entries["time"][likes[firsts[order]]]
+    blocked = latest[is_disliked[latest] | (entries["time"][latest] > engaged_since)]
     shown = np.frombuffer(profile.seen, ENTRY)
-    others = find(
-        np.append(shown["item"][shown["time"] > seen_since], np.frombuffer(excluded, "i8"))
-    )
-    relations = np.frombuffer(profile.relations, "i8")
+    shown = shown[shown["time"] > seen_since]
+    shown_rows = find(shown["item"])
+    led_to_like = (shown_rows[:, None] == liked) & (shown["time"][:, None] <= times + 1800 * 10**6)
+    others = np.append(shown_rows[~led_to_like.any(axis=1)], find(np.frombuffer(excluded, "i8")))
+    relations = np.frombuffer(profile.relations, LINKED)
     return Viewed(
-        rows[latest[liked]],
-        strongest[liked],
-        repeats[liked],
-        entries["time"][latest[liked]],
-        rows[latest[disliked]],
+        liked,
+        strongest[order],
+        np.bincount(items)[order],
+        times,
+        rows[latest[is_disliked[latest]]][:MAX_DISLIKED],
         rows[latest],
-        np.append(rows[latest[blocked]], others[others >= 0]),
-        relations[relations & 15 == 1] & ~15,
-        relations[relations & 15 > 1] & ~15,
+        np.append(rows[blocked], others[others >= 0]),
+        relations["other"][relations["flags"] <= 3] & ~15,
+        relations["other"][relations["flags"] > 3] & ~15,
     )
 
 

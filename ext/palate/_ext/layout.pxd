@@ -12,12 +12,18 @@ cdef enum:
     PICKS = 96
     TRAITS = 6  # age, gender, then user attributes
 
-# A user's relations to an author, in the low bits of the author's key.
+# A user's relations to another.
 cdef enum:
     FOLLOWS = 1
-    BLOCKS = 2
-    MUTES = 4
-    BLOCKED_BY = 8
+    FRIENDS = 2
+    BLOCKS = 4
+    MUTES = 8
+    BLOCKED_BY = 16
+
+cdef struct Linked:
+    int64_t other
+    uint32_t flags
+    uint32_t since
 
 # What ranking reads about an item, in four cache lines.
 cdef struct Item:

@@ -20,7 +20,7 @@ POST = np.asarray(<Post[:1]><Post *>_sample).dtype
 TASTES = np.asarray(<Tastes[:1]><Tastes *>_sample).dtype
 DIMENSIONS, TAGS, NUMBERS = layout.DIMENSIONS, layout.TAGS, layout.NUMBERS
 NEIGHBOURS, TRAITS = layout.NEIGHBOURS, layout.TRAITS
-FOLLOWS, BLOCKS = layout.FOLLOWS, layout.BLOCKS
+FOLLOWS, FRIENDS, BLOCKS = layout.FOLLOWS, layout.FRIENDS, layout.BLOCKS
 MUTES, BLOCKED_BY = layout.MUTES, layout.BLOCKED_BY
 # What each code in a Link stands for: twelve steps to a doubling, up to 1.
 STRENGTHS = np.append(0, np.exp2(np.arange(-254, 1) / 12)).astype(np.float32)

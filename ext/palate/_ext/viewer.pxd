@@ -18,6 +18,8 @@ cdef class Viewer:
     cdef const float[::1] action_scales
     # One for each row, for any kernel's bookkeeping. All zero between kernels.
     cdef uint16_t[::1] marks
+    cdef int32_t[::1] entry_rows
+    cdef float[::1] entry_weights
 
     # Distinct items, latest first.
     cdef int32_t liked[MAX_LIKED]
@@ -55,9 +57,10 @@ cdef class Viewer:
 
     cdef void _read_history(self, const Entry *entries, Py_ssize_t count,
                             int64_t engaged_since) noexcept nogil
-    cdef float _weight(self, const Entry *entry) noexcept nogil
-    cdef Py_ssize_t _find(self, const int64_t *keys, Py_ssize_t stride, Py_ssize_t count,
-                          int32_t *rows) noexcept nogil
+    cdef void _weigh(self, const Entry *entries, Py_ssize_t count) noexcept nogil
+    cdef void _read_seen(self, const Entry *entries, Py_ssize_t count) noexcept nogil
+    cdef void _find(self, const int64_t *keys, Py_ssize_t stride, Py_ssize_t count,
+                    int32_t *rows) noexcept nogil
     cdef void _note(self, int64_t relation) noexcept nogil
     cdef Py_ssize_t find_posts(self) noexcept nogil
     cdef uint64_t post_key(self, int32_t post) noexcept nogil

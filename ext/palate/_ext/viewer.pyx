@@ -4,7 +4,9 @@ from libc.math cimport NAN, log2f
 from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from palate._ext.layout cimport FOLLOWS, MUTES, NEIGHBOURS, PICKS, TRAITS, Entry, Tastes
+from palate._ext.layout cimport (
+    FOLLOWS, FRIENDS, MUTES, NEIGHBOURS, PICKS, TRAITS, Entry, Linked, Slot, Tastes,
+)
 from palate._ext.tables cimport Tables, check_rows, row_of
 from palate._ext.vectors cimport prefetch
 
@@ -17,7 +19,12 @@ LEAST_FACTOR, GREATEST_FACTOR = least_factor, greatest_factor
 
 cdef enum:
     LOOK_AHEAD = 16
-    MARKED = 0xFFFF  # a lower mark is a place in the liked list, plus one
+    # What a row's mark says while a history is read.
+    PLACE = 0x1FF  # in the liked list, plus one
+    MARKED = 0x1000
+    PRAISED = 0x2000
+    DISLIKED = 0x4000
+    REPORTING_DELAY = 1800000000  # an impression this soon after a like is the one that led to it
 
 
 cdef class Viewer:
@@ -28,7 +35,8 @@ cdef class Viewer:
         self.action_codes, self.action_weights = weights.codes, weights.weights
         self.action_scales = weights.scales
         self.marks = np.zeros(tables.capacity, np.uint16)
-        self.engaged, self.blocked, self.held = np.empty((3, 1024), np.int32)
+        self.engaged, self.entry_rows, self.blocked, self.held = np.empty((4, 1024), np.int32)
+        self.entry_weights = np.empty(1024, np.float32)
         self.relations, self.followed = np.zeros((2, 1024), np.int64)
         self.next_posts = np.empty(1024, np.uint64)
         self.read(b"")
@@ -41,15 +49,18 @@ cdef class Viewer:
         cdef const Entry *history_entries = <const Entry *><const char *>history
         cdef const Entry *seen_entries = <const Entry *><const char *>seen
         if engaged + shown >= self.engaged.shape[0]:
-            self.engaged = np.empty(2 * (engaged + shown), np.int32)
+            self.engaged, self.entry_rows = np.empty((2, 2 * (engaged + shown)), np.int32)
+            self.entry_weights = np.empty(2 * (engaged + shown), np.float32)
         if engaged + shown >= self.blocked.shape[0]:
             self.blocked = np.empty(2 * (engaged + shown), np.int32)
         with nogil:
+            self._weigh(history_entries, engaged)
             self._read_history(history_entries, engaged, engaged_since)
             while shown and seen_entries.time <= seen_since:
                 seen_entries, shown = seen_entries + 1, shown - 1
-            self.blocked_count += self._find(
-                &seen_entries.item, sizeof(Entry) // 8, shown, &self.blocked[self.blocked_count])
+            self._read_seen(seen_entries, shown)
+            for i in range(self.history_length):
+                self.marks[self.engaged[i]] = 0
         memset(&self.tastes, 0, sizeof(Tastes))
         self.pick_count = self.anchor_count = self.held_count = self.followed_count = 0
         self.relations[0] = self.relation_mask = self.bans = 0
@@ -58,44 +69,71 @@ cdef class Viewer:
         for i in range(TRAITS):
             self.traits[i] = NAN
 
+    cdef void _weigh(self, const Entry *entries, Py_ssize_t count) noexcept nogil:
+        """Find each entry's row and weight, and mark the dislikes that still stand.
+
+        Only an action that weighs more than a click takes one back: players report a watch last.
+        """
+        cdef Py_ssize_t i, j, action
+        cdef int32_t row
+        cdef float weight, factor
+        self._find(&entries.item, sizeof(Entry) // 8, count, &self.entry_rows[0])
+        for i in range(count - 1, -1, -1):
+            row, action = self.entry_rows[i], -1
+            for j in range(self.action_codes.shape[0]):
+                action = j if self.action_codes[j] == entries[i].action else action
+            weight = self.action_weights[action] if action >= 0 and row >= 0 else 0
+            if weight and self.action_scales[action] and entries[i].value == entries[i].value:
+                factor = log2f(1 + max(entries[i].value, 0) / self.action_scales[action])
+                weight *= NAN if factor < least_factor else min(factor, greatest_factor)
+            self.entry_weights[i] = weight
+            if weight < 0 and not self.marks[row]:
+                self.marks[row] = DISLIKED
+            elif weight > 0 and self.action_weights[action] > 1 and not self.marks[row]:
+                self.marks[row] = PRAISED
+
+    cdef void _read_seen(self, const Entry *entries, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t i, place
+        self._find(&entries.item, sizeof(Entry) // 8, count, &self.entry_rows[0])
+        for i in range(count):
+            if self.entry_rows[i] >= 0:
+                place = self.marks[self.entry_rows[i]] & PLACE
+                self.blocked[self.blocked_count] = self.entry_rows[i]
+                self.blocked_count += (
+                    not place or entries[i].time > self.times[place - 1] + REPORTING_DELAY)
+
     cdef void _read_history(self, const Entry *entries, Py_ssize_t count,
                             int64_t engaged_since) noexcept nogil:
         cdef Py_ssize_t i, line, place
-        cdef const Entry *entry
         cdef int32_t row
         cdef float weight
+        cdef bint disliked
         self.liked_count = self.disliked_count = self.blocked_count = self.history_length = 0
-        for i in range(count - 1, -1 - LOOK_AHEAD, -1):
-            if i >= 0:
-                prefetch(self.tables.slots + (entries[i].item & self.tables.slot_mask))
-            if i + LOOK_AHEAD >= count:
+        for i in range(count - 1, -1, -1):
+            row, weight = self.entry_rows[i], self.entry_weights[i]
+            if weight == 0:
                 continue
-            entry = entries + i + LOOK_AHEAD
-            weight = self._weight(entry)
-            row = row_of(self.tables.slots, self.tables.slot_mask, entry.item)
-            if row < 0 or weight == 0:
+            disliked = self.marks[row] & DISLIKED != 0
+            if not self.marks[row] & MARKED:
+                self.marks[row] |= MARKED
+                self.engaged[self.history_length] = self.blocked[self.blocked_count] = row
+                self.history_length += 1
+                self.blocked_count += disliked or entries[i].time > engaged_since
+                if disliked and self.disliked_count < MAX_DISLIKED:
+                    self.disliked[self.disliked_count] = row
+                    self.disliked_count += 1
+            if disliked or not weight > 0:  # a skip is NaN
                 continue
-            if self.marks[row]:
-                # The latest action says which way, so a dislike takes back a click.
-                place = self.marks[row] - 1
-                if place < MAX_LIKED and weight > 0:
-                    self.weights[place] = max(self.weights[place], weight)
-                    self.repeats[place] += 1
-                continue
-            self.marks[row] = MARKED
-            self.engaged[self.history_length] = self.blocked[self.blocked_count] = row
-            self.history_length += 1
-            self.blocked_count += weight < 0 or entry.time > engaged_since
-            if weight > 0 and self.liked_count < MAX_LIKED:
+            place = (self.marks[row] & PLACE) - 1
+            if place >= 0:
+                self.weights[place] = max(self.weights[place], weight)
+                self.repeats[place] += 1
+            elif self.liked_count < MAX_LIKED:
                 place = self.liked_count
-                self.liked[place], self.weights[place], self.times[place] = row, weight, entry.time
-                self.repeats[place] = 1
-                self.marks[row] = self.liked_count = place + 1
-            elif weight < 0 and self.disliked_count < MAX_DISLIKED:
-                self.disliked[self.disliked_count] = row
-                self.disliked_count += 1
-        for i in range(self.history_length):
-            self.marks[self.engaged[i]] = 0
+                self.liked[place], self.weights[place] = row, weight
+                self.times[place], self.repeats[place] = entries[i].time, 1
+                self.liked_count += 1
+                self.marks[row] |= self.liked_count
         for i in range(self.liked_count):
             self.emphasis[i] = recency(i) * self.weights[i]
         for i in range(min(self.liked_count, RECENT)):
@@ -104,58 +142,47 @@ cdef class Viewer:
             for line in range(4):
                 prefetch(<char *>(self.tables.items + self.liked[i]) + 64 * line)
 
-    cdef float _weight(self, const Entry *entry) noexcept nogil:
-        """NaN for a skip."""
-        cdef Py_ssize_t i, found = -1
-        cdef float factor
-        for i in range(self.action_codes.shape[0]):
-            found = i if self.action_codes[i] == entry.action else found
-        if found < 0:
-            return 0
-        if not self.action_scales[found] or entry.value != entry.value:
-            return self.action_weights[found]
-        factor = log2f(1 + max(entry.value, 0) / self.action_scales[found])
-        if factor < least_factor:
-            return NAN
-        return self.action_weights[found] * min(factor, greatest_factor)
-
-    cdef Py_ssize_t _find(self, const int64_t *keys, Py_ssize_t stride, Py_ssize_t count,
-                          int32_t *rows) noexcept nogil:
-        """Write the rows of the keys that have one, and return how many."""
-        cdef Py_ssize_t i, found = 0
+    cdef void _find(self, const int64_t *keys, Py_ssize_t stride, Py_ssize_t count,
+                    int32_t *rows) noexcept nogil:
+        """Each key's row, or -1."""
+        cdef Slot *slots = self.tables.slots
+        cdef uint64_t mask = self.tables.slot_mask
+        cdef Py_ssize_t i
         for i in range(-LOOK_AHEAD, count):
             if i + LOOK_AHEAD < count:
-                prefetch(
-                    self.tables.slots + (keys[stride * (i + LOOK_AHEAD)] & self.tables.slot_mask))
+                prefetch(slots + (keys[stride * (i + LOOK_AHEAD)] & mask))
             if i >= 0:
-                rows[found] = row_of(self.tables.slots, self.tables.slot_mask, keys[stride * i])
-                found += rows[found] >= 0
-        return found
+                rows[i] = row_of(slots, mask, keys[stride * i])
 
     def block(self, bytes keys not None):
-        cdef Py_ssize_t count = len(keys) // 8
-        if self.blocked_count + count >= self.blocked.shape[0]:
-            self.blocked = np.resize(self.blocked, 2 * (self.blocked_count + count))
-        self.blocked_count += self._find(
-            <const int64_t *><const char *>keys, 1, count, &self.blocked[self.blocked_count])
+        cdef Py_ssize_t i, first = self.blocked_count, count = len(keys) // 8
+        if first + count >= self.blocked.shape[0]:
+            self.blocked = np.resize(self.blocked, 2 * (first + count))
+        self._find(<const int64_t *><const char *>keys, 1, count, &self.blocked[first])
+        for i in range(first, first + count):
+            self.blocked[self.blocked_count] = self.blocked[i]
+            self.blocked_count += self.blocked[i] >= 0
 
     def hold(self, bytes keys not None):
         """Take the keys of what was lately served, latest first."""
         cdef Py_ssize_t i, count = len(keys) // 8
         if count >= self.held.shape[0]:
             self.held = np.empty(2 * count, np.int32)
+        self._find(<const int64_t *><const char *>keys, 1, count, &self.held[0])
         self.held_count = 0
-        for i in range(self._find(<const int64_t *><const char *>keys, 1, count, &self.held[0])):
-            self.held[self.held_count] = self.held[i]
-            self.held_count += not self.marks[self.held[i]]
-            self.marks[self.held[i]] = MARKED
+        for i in range(count):
+            if self.held[i] >= 0 and not self.marks[self.held[i]]:
+                self.marks[self.held[i]] = MARKED
+                self.held[self.held_count] = self.held[i]
+                self.held_count += 1
         for i in range(self.held_count):
             self.marks[self.held[i]] = 0
 
     def relate(self, bytes relations not None, int64_t user):
         """Take the user's packed relations, and their own key, whose posts they aren't shown."""
-        cdef const int64_t *words = <const int64_t *><const char *>relations
-        cdef Py_ssize_t i, count = len(relations) // 8, size = 4
+        cdef const Linked *links = <const Linked *><const char *>relations
+        cdef Py_ssize_t i, count = len(relations) // sizeof(Linked), size = 4
+        cdef bint banned
         while size < 3 * count + 3:
             size *= 2
         if size > self.relations.shape[0]:
@@ -166,7 +193,8 @@ cdef class Viewer:
         if user and row_of(self.tables.authors, self.tables.author_mask, user >> 4) >= 0:
             self._note(user & ~15 | MUTES)
         for i in range(count):
-            self._note(words[i])
+            banned = links[i].flags & ~(FOLLOWS | FRIENDS) != 0
+            self._note(links[i].other & ~15 | (MUTES if banned else FOLLOWS))
 
     cdef void _note(self, int64_t relation) noexcept nogil:
         cdef uint64_t at = <uint64_t>relation >> 4 & self.relation_mask

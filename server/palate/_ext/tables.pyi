@@ -17,6 +17,7 @@ NUMBERS: int
 NEIGHBOURS: int
 TRAITS: int
 FOLLOWS: int
+FRIENDS: int
 BLOCKS: int
 MUTES: int
 BLOCKED_BY: int

@@ -56,6 +56,7 @@ class DataService:
         self, request: data_pb2.UpdateRelationsRequest, context: grpc.ServicerContext
     ) -> data_pb2.UpdateRelationsResponse:
         record = calls.relations_record(request)
+        record.received = wall_clock()
         if record.packed:
             write(self._store, record)
         return data_pb2.UpdateRelationsResponse()

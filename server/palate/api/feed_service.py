@@ -39,7 +39,7 @@ class FeedService:
         user_id, name, scrolls = request.user_id, request.feed or "home", self._scrolls
         size = _within(request.page_size, "page_size", *_PAGE_SIZES)
         generation, now, user = self._live.current(), wall_clock(), _user_key(user_id)
-        plan, logged = _plan(generation, name), self._served.wants_features(now, user_id)
+        plan, logged = _plan(generation, name), self._served.wants_features(now, user_id, size)
         scroll, shown = scrolls.shown(scrolls.open(request.page_token, user, name, now), user, now)
         seed = self._random_bits(64)
         ask = Ask(
@@ -116,6 +116,7 @@ class FeedService:
         try:
             if (row := int(ranking.tables.find(keys_of([item_id]))[0])) < 0:
                 raise NotFoundError(f"item_id: there is no item {quoted(item_id)}; upsert it first")
+            ranking.viewer.read(b"")  # forget the last user
             page = similar_items(ranking, row, size, now)
             return _encoded_items(ranking, page, request.explain, now)
         finally:

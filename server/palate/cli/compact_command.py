@@ -14,5 +14,5 @@ def run(arguments: Namespace) -> None:
     from palate.storage.store import existing_store
 
     existing_store(arguments.data)
-    erased = compact(arguments.data, vacuum=True)
-    print(f"Compacted. Users deleted so far, of whom nothing is left: {erased:,}.")
+    compact(arguments.data, vacuum=True)
+    print("Compacted: the records of deleted users are off the disk.")

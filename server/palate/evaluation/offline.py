@@ -88,7 +88,10 @@ def evaluate(data: Path, split: Split, k: int, test_share: float, say: Say = pri
             end = first + np.count_nonzero(test.kept[histories.arrivals[first:end]])
             strangers += end == first
             ranking.load(
-                int(histories.user_keys[user]), histories.profile(user, end), plan, test.now
+                int(histories.user_keys[user]),
+                histories.profile(user, end, test.now),
+                plan,
+                test.now,
             )
             pages = {"feed": ranking.page(Ask(plan, k, test.now, user)).rows}
             for name, source in alone.items():

@@ -31,9 +31,20 @@ class Match:
     def __init__(self, tables: Tables, timed: bool) -> None:
         self._tables, self.timed = tables, timed
         self.bits: Bits
+        self.unknown: set[Filter] = set()
         self.as_of = (-1, 0)
         self._pool: Pool | None = None
         self._pool_as_of, self._pool_time = self.as_of, 0
+
+    def refuse_unknown(self, tree: Filter) -> None:
+        """Only for a request's own filter: a feed must outlast an attribute's last item."""
+        for node in tree.nodes() if self.unknown else ():
+            if node.attribute and node in self.unknown:
+                kind = "a number in the" if node.attribute.is_range else "the"
+                raise InputError(
+                    f"filter: no item has {kind} attribute {quoted(node.attribute.name)}; "
+                    "check its spelling and case"
+                )
 
     def pool(self, now: int) -> Pool:
         # A stale pool only lacks a few rows: the merge checks each row against the bits.
@@ -71,20 +82,22 @@ class Filters:
             match = match or Match(self._tables, any(node.age_hours for node in tree.nodes()))
             as_of = self._fact_count.item(), now // SECOND * SECOND * match.timed
             if match.as_of != as_of:
-                match.bits, match.as_of = self._bits(tree, *as_of), as_of
+                unknown: set[Filter] = set()
+                match.bits = self._bits(tree, *as_of, unknown)
+                match.as_of, match.unknown = as_of, unknown
             _keep(self._matches, tree, match, 2 * _CACHE_BYTES // (8 * self._words + _POOL_BYTES))
         return match
 
-    def _bits(self, node: Filter, count: int, now: int) -> Bits:
+    def _bits(self, node: Filter, count: int, now: int, unknown: set[Filter]) -> Bits:
         """A new array each time, since a request may be reading the last one."""
         if node.condition:
-            return self._leaf_bits(node, count, now if node.age_hours else 0).copy()
+            return self._leaf_bits(node, count, now if node.age_hours else 0, unknown).copy()
         join = np.bitwise_and if node.all_of else np.bitwise_or
-        parts = (self._bits(child, count, now) for child in node.children)
+        parts = (self._bits(child, count, now, unknown) for child in node.children)
         bits = reduce(lambda total, part: join(total, part, out=total), parts)
         return np.invert(bits, out=bits) if node.none_of else bits
 
-    def _leaf_bits(self, node: Filter, count: int, now: int) -> Bits:
+    def _leaf_bits(self, node: Filter, count: int, now: int, unknown: set[Filter]) -> Bits:
         leaf = self._leaves.pop((node, now), None)
         leaf = leaf or _Leaf(*_ranges(node, now), np.zeros(self._words, np.uint64))
         leaf.named |= mark(
@@ -98,11 +111,7 @@ class Filters:
             _CACHE_BYTES // (8 * self._words + leaf.lows.nbytes + 65536),
         )
         if node.attribute and not leaf.named:
-            kind = "a number in the" if node.attribute.is_range else "the"
-            raise InputError(
-                f"filter: no item has {kind} attribute {quoted(node.attribute.name)}; "
-                "check its spelling and case"
-            )
+            unknown.add(node)
         return leaf.bits
 
 

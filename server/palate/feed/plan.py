@@ -25,11 +25,15 @@ class Plan:
         self.seen_time = _duration(feed.seen_hold_back_hours)
         self.engaged_time = _duration(feed.engaged_hold_back_hours)
 
+    def stretched(self, size: int) -> tuple[int, ...]:
+        """Quotas with which any one source could fill a page and show that there is more."""
+        return tuple(quota and max(quota, size + 1) for quota in self.quotas)
+
     def varied(self, size: int) -> tuple[int, int]:
         """The most candidates to take of one author and of one kind, when they crowd a page."""
         feed = self.feed
         author, category = (
-            max(feed.candidates // 4, ceil(size / (spacing + 1))) if spacing else 0
+            max(feed.candidates // (2 * spacing + 2), ceil(size / (spacing + 1))) if spacing else 0
             for spacing in (feed.author_spacing, feed.category_spacing)
         )
         return author, category

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,7 +18,6 @@ from palate._ext.viewer import Viewer
 from palate.bundle.bundle import Bundle
 from palate.bundle.schema import NO_GROUP, group_of
 from palate.config import MAX_CANDIDATES
-from palate.errors import InputError
 from palate.feed.filters import Filters
 from palate.feed.plan import Plan
 from palate.feed.untrained import UntrainedScorer
@@ -138,13 +136,24 @@ class Ranking:
     def propose(self, ask: Ask, per_author: int = 0, per_category: int = 0) -> int:
         """Fill the merger with candidates, and return their number."""
         plan = ask.plan
+        count = self._merge(ask, plan.quotas, plan.feed.candidates, per_author, per_category)
+        if not plan.feed.fill and not self.merger.more:
+            limit = max(plan.feed.candidates, ask.size + 1)
+            count = self._merge(ask, plan.stretched(ask.size), limit, per_author, per_category)
+        return count
+
+    def _merge(
+        self, ask: Ask, quotas: tuple[int, ...], limit: int, per_author: int, per_category: int
+    ) -> int:
+        plan = ask.plan
         tree = both(plan.feed.filter, ask.filter)
         for _ in range(_FILTER_TRIES):
             match = self.filters.match(tree, ask.now) if tree else None
+            if match and ask.filter:
+                match.refuse_unknown(ask.filter)
             count = self.merger.merge(
-                plan.quotas, plan.feed.candidates, ask.size, self._group, ask.now, ask.seed,
-                plan.authors, plan.pins, match, ask.focus, per_author, per_category,
-                plan.feed.fill,
+                quotas, limit, ask.size, self._group, ask.now, ask.seed, plan.authors, plan.pins,
+                match, ask.focus, per_author, per_category, plan.feed.fill,
             )  # fmt: skip
             # Otherwise an item may have appeared that the filter knew nothing about.
             if not match or self.filters.is_current(match):
@@ -161,8 +170,7 @@ class Ranking:
             feed.duplicate_similarity, ask.earlier, ask.slot, feed.new_item_every,
         )  # fmt: skip
         for tree, amount in ask.plan.boosts:
-            with suppress(InputError):  # an attribute that no item has yet boosts none
-                rules.boost(scores, self.filters.match(tree, ask.now).bits, amount)
+            rules.boost(scores, self.filters.match(tree, ask.now).bits, amount)
         return scores
 
     def _rank(self, ask: Ask, count: int) -> Page:

@@ -4,6 +4,7 @@ import numpy as np
 
 from palate.config import SOURCES
 from palate.feed.ranking import Page, Ranking
+from palate.records import Rows
 from palate.state.catalogue import showable
 
 _TEXTS = {
@@ -22,10 +23,15 @@ _TEXTS = {
 }
 
 
+def nameable(ranking: Ranking, rows: Rows, now: int) -> Rows:
+    """An item that was taken down, or whose author is blocked, is not named."""
+    rows = showable(ranking.columns, rows, now)
+    return rows[np.array([ranking.viewer.allows(row) for row in rows.tolist()], bool)]
+
+
 def reasons(ranking: Ranking, page: Page, now: int) -> list[str]:
     anchors = np.frombuffer(page.anchors, np.int32)
-    # An item that was taken down is not named.
-    named = showable(ranking.columns, anchors[anchors >= 0], now)
+    named = nameable(ranking, anchors[anchors >= 0], now)
     labels = zip(ranking.tables.labels(named, True), ranking.tables.labels(named), strict=True)
     names = dict(zip(named.tolist(), (f"“{title or name}”" for title, name in labels), strict=True))
     return [

@@ -12,8 +12,9 @@ from msgspec import structs
 from palate.config import only_sources
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Page, Ranking
+from palate.feed.reasons import nameable
 from palate.filtering import Condition, Filter, both
-from palate.state.catalogue import categories_of, showable
+from palate.state.catalogue import categories_of
 
 Kind = Literal["for_you", "because_you_watched", "trending", "category"]
 _SHORT_TERM = 5
@@ -46,6 +47,9 @@ def _wanted(ranking: Ranking, ask: Ask) -> Iterator[Row]:
     because = _because_rows(ranking, structs.replace(ask, plan=related))
     categories = _category_rows(ranking, structs.replace(ask, plan=of_category))
     yield Row("for_you", "For you", "", ask)
+    if ask.plan.feed.authors == "followed":  # its one source knows no likeness and no trends
+        yield from categories
+        return
     if first := next(because, None):
         yield first
     yield Row("trending", "Trending", "", structs.replace(ask, plan=trending))
@@ -55,8 +59,7 @@ def _wanted(ranking: Ranking, ask: Ask) -> Iterator[Row]:
 
 def _because_rows(ranking: Ranking, ask: Ask) -> Iterator[Row]:
     for place, row in enumerate(ranking.viewer.latest(_SHORT_TERM)):
-        # An item that was taken down is not named.
-        if len(rows := showable(ranking.columns, np.array([row], np.int32), ask.now)):
+        if len(rows := nameable(ranking, np.array([row], np.int32), ask.now)):
             item_id, title = ranking.tables.labels(rows)[0], ranking.tables.labels(rows, True)[0]
             heading = f"Because you watched {title or item_id}"
             yield Row("because_you_watched", heading, item_id, structs.replace(ask, focus=place))

@@ -26,7 +26,6 @@ from palate.records import (
 from palate.state.clock import ActivityClock
 from palate.state.columns import DECLARED, TAKEN_DOWN, Columns, copied_columns
 from palate.state.facts import UNDATED, facts_of
-from palate.state.relations import FLAG_BITS
 
 FOREVER = 2**32 - 1
 TITLE_CHARACTERS = 200
@@ -156,7 +155,7 @@ class Catalogue:
         dated = (created != UNDATED) & (created != listings["created"][rows])
         listings["created"][rows[dated]] = created[dated]
         stored["born"][rows[dated]] = ActivityClock(self.columns).days(created[dated])
-        authors = np.array([key_of(i.author_id) & ~FLAG_BITS if i.author_id else 0 for i in items])
+        authors = np.array([key_of(i.author_id) & ~15 if i.author_id else 0 for i in items])
         posted = rows[dated | (authors != stored["author"][rows])]
         stored["author"][rows] = authors
         facts = facts_of(zip(rows.tolist(), items, listings["created"][rows].tolist(), strict=True))

@@ -28,20 +28,19 @@ SKIPPED_FILE = "skipped-rows.txt"
 _IN_FLIGHT = 10 * SECOND
 
 
-def compact(data: Path, vacuum: bool) -> int:
-    """Rewrite the log and the served pages without deleted users, and return how many those are.
+def compact(data: Path, vacuum: bool) -> None:
+    """Rewrite the log and the served pages without deleted users.
 
     Only a vacuum also clears the copies that SQLite leaves in unused parts of its pages.
     """
     store = Store(data)
     store.sql.pragma("secure_delete", True)
     with folder_lock(data, "compact", wait=True):
-        identities, erased, end = Identities(), set(), store.last_position()
+        identities, erased, end = Identities(), False, store.last_position()
         for position, record in store.records(end):
             if isinstance(record, Merge | Erasure):
                 identities.add(position, record)
-            if isinstance(record, Erasure):
-                erased.add(record.user)
+                erased |= isinstance(record, Erasure)
         if erased:
             for position, record in store.records(end):
                 _scrub(store, identities, position, record)
@@ -57,7 +56,6 @@ def compact(data: Path, vacuum: bool) -> int:
             store.set_fact(ERASED_AT, next((r.time for r in later if isinstance(r, Erasure)), 0))
         if vacuum:
             store.vacuum()
-    return len(erased)
 
 
 def _scrub(store: Store, identities: Identities, position: int, record: Record) -> None:
@@ -80,7 +78,7 @@ def _scrub(store: Store, identities: Identities, position: int, record: Record) 
             user_ids = [name for name, stays in zip(names, named, strict=True) if stays]
             record = structs.replace(record.select(np.flatnonzero(kept)), user_ids=user_ids)
         elif isinstance(record, Relations):
-            record = Relations(record.table[kept].tobytes())
+            record = Relations(record.table[kept].tobytes(), record.received)
         else:
             record = Users([user for user, stays in zip(record.users, kept, strict=True) if stays])
         store.replace(position, record)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from palate._ext.viewer import GREATEST_FACTOR, LEAST_FACTOR
 from palate.config import Settings
-from palate.records import Floats, Rows, Table, code_of, key_of
+from palate.records import Floats, Keys, Rows, Table, code_of, key_of
 from palate.state.clock import ActivityClock
 from palate.state.columns import Columns
 from palate.state.profiles import IMPRESSION_CODE
@@ -31,6 +31,19 @@ class ActionWeights:
             factors[factors < LEAST_FACTOR] = np.nan
             weights[scaled] *= np.minimum(factors, GREATEST_FACTOR)
         return weights
+
+    def disliked(self, events: Table, subjects: Keys) -> NDArray[np.bool_]:
+        """For events in order of time: whether a dislike of the event's subject still stands."""
+        weights = self.of(events["action"], events["value"])
+        if not (weights < 0).any():
+            return weights < 0
+        praising = self.of(events["action"], np.full(len(events), np.nan, np.float32)) > 1
+        verdicts = np.flatnonzero((weights < 0) | praising & (weights > 0))[::-1]
+        verdicts = verdicts[np.unique(subjects[verdicts], return_index=True)[1]]
+        return np.isin(subjects, subjects[verdicts[weights[verdicts] < 0]])
+
+    def liked(self, events: Table, subjects: Keys) -> NDArray[np.bool_]:
+        return (self.of(events["action"], events["value"]) > 0) & ~self.disliked(events, subjects)
 
 
 def count_events(columns: Columns, rows: Rows, events: Table, weights: ActionWeights) -> Rows:

@@ -10,7 +10,7 @@ from palate.errors import InputError
 from palate.records import Erasure, Events, Items, Merge, Record, Relations, Users, key_of
 from palate.state.compaction import ERASED_AT
 from palate.state.profiles import encode_declared, entries_by_user, merged
-from palate.state.relations import as_changes, changed, changes_by_user
+from palate.state.relations import applied
 from palate.storage.locks import FolderBusyError, folder_lock
 from palate.storage.store import Profile, Store
 
@@ -43,15 +43,16 @@ def write(store: Store, record: Record) -> Receipt:
                 key = key_of(user.user_id)
                 profile = store.profile(key)._replace(declared=encode_declared(user))
                 store.put_profiles([(key, profile)])
-        if isinstance(record, Relations):
-            for key, changes in sorted(changes_by_user(record.table).items()):
-                profile = store.profile(key)
-                profile = profile._replace(relations=changed(profile.relations, changes))
-                store.put_profiles([(key, profile)])
+        if isinstance(record, Relations | Merge | Erasure):
+            for key, relations in applied(record, lambda user: store.profile(user).relations):
+                store.put_profiles([(key, store.profile(key)._replace(relations=relations))])
         if isinstance(record, Merge):
             _merge_profiles(store, record)
         if isinstance(record, Erasure):
+            blocked_by = store.profile(record.user).relations
             store.delete_profile(record.user)
+            if blocked_by:
+                store.put_profiles([(record.user, Profile(relations=blocked_by))])
             store.set_fact(ERASED_AT, store.fact(ERASED_AT) or record.time)
         return Receipt(store.append(record))
 
@@ -125,8 +126,7 @@ def _write_events(store: Store, events: Events) -> Receipt:
 def _merge_profiles(store: Store, merge: Merge) -> None:
     visitor, account = store.profile(merge.user), store.profile(merge.into)
     account = merged(account, visitor.history, visitor.seen)._replace(
-        declared=account.declared or visitor.declared,
-        relations=changed(account.relations, as_changes(visitor.relations)),
+        declared=account.declared or visitor.declared
     )
     store.put_profiles([(merge.into, account)])
     store.delete_profile(merge.user)

@@ -17,6 +17,7 @@ _PAGES, _SAMPLES = ".pages1", ".samples1"
 # Features are logged for a burst of pages, and then for one page at this interval.
 _SAMPLE_BURST = 2000
 _SAMPLE_INTERVAL = 10 * SECOND
+_LARGEST_SAMPLE = 50
 _encode = msgpack.Encoder().encode
 _decode_page = msgpack.Decoder(ServedPage).decode
 _decode_sample = msgpack.Decoder(tuple[ServedPage, bytes]).decode
@@ -77,8 +78,8 @@ class ServedLog:
         self._samples = _HourlyFile(folder, _SAMPLES, _encode(features))
         self._sample_due = 0
 
-    def wants_features(self, now: int, user_id: str) -> bool:
-        if now < self._sample_due or not user_id:
+    def wants_features(self, now: int, user_id: str, size: int) -> bool:
+        if now < self._sample_due or not user_id or size > _LARGEST_SAMPLE:
             return False
         earliest = now - _SAMPLE_BURST * _SAMPLE_INTERVAL
         self._sample_due = max(self._sample_due, earliest) + _SAMPLE_INTERVAL

@@ -33,7 +33,7 @@ from palate.state.counters import ActionWeights
 from palate.state.facts import order_facts
 from palate.state.identities import NOBODY, Identities
 from palate.state.profiles import IMPRESSION_CODE, MAX_HISTORY, encode_declared, entries_of
-from palate.state.relations import as_changes, changed, changes_by_user
+from palate.state.relations import applied, as_of
 from palate.storage.store import Profile, Store
 
 Mask = NDArray[np.bool_]
@@ -82,18 +82,12 @@ def read_dataset(store: Store) -> Dataset:
     for position, record in store.records(dataset.position):
         if isinstance(record, Users):
             users.update((key_of(user.user_id), user) for user in record.users)
-        elif isinstance(record, Relations):
-            for user, changes in changes_by_user(record.table).items():
-                relations[user] = changed(relations.get(user, b""), changes)
-        elif isinstance(record, Merge | Erasure):
-            dataset.identities.add(position, record)
-            declared, related = users.pop(record.user, None), relations.pop(record.user, b"")
-            if isinstance(record, Merge) and declared:
-                users.setdefault(record.into, declared)
-            if isinstance(record, Merge) and related:
-                relations[record.into] = changed(
-                    relations.get(record.into, b""), as_changes(related)
-                )
+        elif isinstance(record, Relations | Merge | Erasure):
+            relations.update(applied(record, lambda user: relations.get(user, b"")))
+            if not isinstance(record, Relations):
+                dataset.identities.add(position, record)
+                if (declared := users.pop(record.user, None)) and isinstance(record, Merge):
+                    users.setdefault(record.into, declared)
         elif isinstance(record, Events):
             kept.append((position, structs.replace(record, user_ids=[], queries=[])))
         else:
@@ -169,23 +163,19 @@ class Histories:
 
     def likes(self, rows: NDArray[np.int32] | Keys, weights: ActionWeights, repeats: bool) -> Likes:
         """`rows` numbers each entry's item. With `repeats`, every engagement counts."""
-        weight = weights.of(self.entries["action"], self.entries["value"])
         pairs = self.users.astype(np.int64) << 32 | rows
-        liked, judged = np.flatnonzero(weight > 0), np.flatnonzero(weight)[::-1]
+        liked = np.flatnonzero(weights.liked(self.entries, pairs))
         places = liked if repeats else np.sort(liked[np.unique(pairs[liked], return_index=True)[1]])
-        if (weight < 0).any():
-            verdicts = judged[np.unique(pairs[judged], return_index=True)[1]]
-            places = places[~np.isin(pairs[places], pairs[verdicts[weight[verdicts] < 0]])]
         times = self.entries["time"][places]
         return Likes(self.users[places], rows[places].astype(np.int32), times, places)
 
-    def profile(self, user: int, end: int) -> Profile:
-        """The user's profile as it was before the entry at a place."""
+    def profile(self, user: int, end: int, now: int) -> Profile:
+        """The user's profile as it was at a time, before the entry at a place."""
         key = int(self.user_keys[user])
         declared, relations = self._dataset.users.get(key), self._dataset.relations.get(key, b"")
         history = self.entries[max(self.starts[user], end - MAX_HISTORY) : end].tobytes()
         return Profile(
             declared=encode_declared(declared) if declared else b"",
-            relations=relations,
+            relations=relations and as_of(relations, now),
             history=history,
         )

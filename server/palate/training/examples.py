@@ -89,7 +89,9 @@ def make_examples(
             if number % (len(order) // _STEPS + 1) == 0:
                 replay.advance(time)
                 bar.update(number - bar.n)
-            ranking.load(int(histories.user_keys[user]), histories.profile(user, place), plan, time)
+            ranking.load(
+                int(histories.user_keys[user]), histories.profile(user, place, time), plan, time
+            )
             count = ranking.propose(Ask(plan, 1, time, number))
             liked = np.flatnonzero(ranking.merger.rows[:count] == row)
             if count < 2 or not len(liked):

@@ -23,14 +23,13 @@ def served_examples(data: Path, dataset: Dataset, weights: ActionWeights) -> Exa
 
     An item that was only served says nothing, because the user may never have got to it.
     """
-    samples = list(islice(read_samples(data), _MOST_PAGES))
-    if not samples:
+    if not next(read_samples(data), None):
         dataset = Dataset()  # spares sorting every event
     events, feed_ids = dataset.events(), dataset.feed_ids()
     order = np.argsort(events["user"], kind="stable")
     users = events["user"][order]
     groups, owners = [], []
-    for page, names, packed in samples:
+    for page, names, packed in islice(read_samples(data), _MOST_PAGES):
         user = dataset.identities.owner_at(key_of(page.user_id), page.time)
         places = order[np.searchsorted(users, user) : np.searchsorted(users, user, "right")]
         own, named = events[places], feed_ids[places]
@@ -38,18 +37,16 @@ def served_examples(data: Path, dataset: Dataset, weights: ActionWeights) -> Exa
         own = own[(named == key_of(page.feed_id)) | (named == 0) & soon]
         if not len(own):
             continue
-        verdicts = dict.fromkeys(own["item"][own["action"] == IMPRESSION_CODE].tolist(), 0.0)
-        weight = weights.of(own["action"], own["value"])
-        for place in np.argsort(own["time"], kind="stable"):
-            if weight[place]:  # a skip is NaN, which is not a like
-                verdicts[int(own["item"][place])] = weight[place]
-        keys = np.frombuffer(page.items, "<i8").tolist()
-        liked = [slot for slot, key in enumerate(keys) if verdicts.get(key, 0) > 0]
-        passed = [slot for slot, key in enumerate(keys) if key in verdicts and slot not in liked]
+        own = own[np.argsort(own["time"], kind="stable")]
+        reacted = weights.of(own["action"], own["value"]) != 0
+        keys = np.frombuffer(page.items, "<i8")
+        is_liked = np.isin(keys, own["item"][weights.liked(own, own["item"])])
+        is_seen = np.isin(keys, own["item"][reacted | (own["action"] == IMPRESSION_CODE)])
+        liked, passed = np.flatnonzero(is_liked), np.flatnonzero(is_seen & ~is_liked).tolist()
         logged = np.frombuffer(packed, "<f4").reshape(len(keys), len(names))
         features = np.column_stack([logged, np.full(len(keys), np.nan, np.float32)])
         features = features[:, [names.index(name) if name in names else -1 for name in FEATURES]]
-        for slot in liked if passed else ():
+        for slot in liked.tolist() if passed else ():
             groups.append(features[[slot, *passed[: GROUP_SIZE - 1]]])
             owners.append(user % 2**31)
         if len(groups) >= _MOST_EXAMPLES:
