@@ -22,12 +22,13 @@ from bench.reference import prepare
 from bench.workloads import REFERENCE, SEED
 from palate.evaluation.world import item_id, user_id
 from palate.evaluation.world_items import generate_items
+from palate.evaluation.world_titles import category_names
 from palate.v1 import data_pb2, data_pb2_grpc, feed_pb2, feed_pb2_grpc
 
 GET_ROWS = "/palate.v1.FeedService/GetRows"
 SHARES = (0.5, 0.01, 0.001)
 SPECIAL_USERS = 200
-DRAWN = 30_000
+DRAWN = 3000
 # The method, and a maker of requests that no earlier round has sent.
 Case = tuple[str, Callable[[], list[bytes]]]
 _random = np.random.default_rng(0)
@@ -42,19 +43,19 @@ def random_users(count: int = DRAWN) -> list[str]:
 
 
 def filter_cases() -> dict[str, Case]:
-    """An author list fits the narrow shares; a range of an attribute fits the wide one."""
+    """A list of sub-topics fits the narrow shares; a range of an attribute fits the wide one."""
     items = generate_items(REFERENCE, SEED)
-    posts = np.bincount(items.author)
-    prolific = np.flatnonzero((posts > 100) & (posts < 400))
+    sizes, names = np.bincount(items.subtopic), category_names(REFERENCE)[1]
+    usual = np.flatnonzero((sizes > 200) & (sizes < 600))
     values, counts = np.unique(items.minutes, return_counts=True)
     middle = float(values[np.abs(np.cumsum(counts) / REFERENCE.items - 0.5).argmin()])
 
     def matching(share: float) -> dict[str, Any]:
         if share == 0.5:  # another bound is another filter, with the same matches
             return {"attribute": {"name": "minutes", "max": middle + _random.random() / 2}}
-        authors = _random.permutation(prolific)
-        enough = np.searchsorted(np.cumsum(posts[authors]), share * REFERENCE.items) + 1
-        return {"author": {"one_of": [f"author-{number}" for number in authors[:enough]]}}
+        chosen = _random.permutation(usual)
+        enough = np.abs(np.cumsum(sizes[chosen]) - share * REFERENCE.items).argmin() + 1
+        return {"category": {"one_of": [names[number] for number in chosen[:enough]]}}
 
     print(f"The wide filter matches {(items.minutes <= middle).mean():.0%} of the items.")
     cases: dict[str, Case] = {}
@@ -63,12 +64,11 @@ def filter_cases() -> dict[str, Case]:
         def requests(distinct: int, share: float = share) -> list[bytes]:
             trees = [matching(share) for _ in range(distinct)]
             return [
-                feed_request(u, filter=trees[n % distinct])
-                for n, u in enumerate(random_users(6000))
+                feed_request(u, filter=trees[n % distinct]) for n, u in enumerate(random_users())
             ]
 
         cases[f"filter of {share:.1%}, 10 in use"] = GET_FEED, partial(requests, 10)
-        cases[f"filter of {share:.1%}, each new"] = GET_FEED, partial(requests, 6000)
+        cases[f"filter of {share:.1%}, each new"] = GET_FEED, partial(requests, DRAWN)
     return cases
 
 
@@ -130,7 +130,7 @@ def main() -> None:
                 GET_ROWS,
                 lambda: [
                     feed_pb2.GetRowsRequest(user_id=user, row_size=PAGE_SIZE).SerializeToString()
-                    for user in random_users(6000)
+                    for user in random_users()
                 ],
             ),
         }
@@ -147,7 +147,7 @@ def main() -> None:
             pairs = [
                 (
                     cpu(method, requests()),
-                    cpu(GET_FEED, list(map(feed_request, random_users(6000)))),
+                    cpu(GET_FEED, list(map(feed_request, random_users()))),
                 )
                 for _ in range(arguments.rounds)
             ]

@@ -1,12 +1,13 @@
 """The candidate merge: each source adds its best items that may be shown and aren't in yet."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from palate._ext.layout cimport DIMENSIONS, FOLLOWS, NEIGHBOURS, Item, Link, Vector
 from palate._ext.matches cimport Pool, bits_of, has_bit, lowest_bit
 from palate._ext.randomness cimport beta_draw
-from palate._ext.selection cimport keep_best, place_of, ranked, sift_down
+from palate._ext.selection cimport keep_best, place_of, ranked, score_of, sift_down, sort_best
 from palate._ext.tables cimport Tables, check_rows, links_of, row_of
 from palate._ext.vectors cimport add_scaled, dots, prefetch, set_direction
 from palate._ext.viewer cimport ANCHORS, RECENT, SHORT_TERM, Viewer, link_limit, relation_to
@@ -26,6 +27,7 @@ cdef enum:
     HELD = 0xFFFE  # a lower mark is a place in the pool
     TAKEN = 0xFFFF
     POOL = 16384
+    SAMPLE_STEP = 16
     KINDS = 4096
     VARIED_SCAN = 20000
 
@@ -269,9 +271,9 @@ cdef class Merger:
         """An exact scan of a filter's matches, against the mean of the user's tastes."""
         cdef float total[DIMENSIONS]
         cdef Vector taste
-        cdef float weight
+        cdef float weight, merit, bar = -INFINITY
         cdef const Item *item
-        cdef Py_ssize_t i, size = min(pool.count, POOL)
+        cdef Py_ssize_t i, sampled, passing, kept = 0, size = min(pool.count, POOL)
         memset(total, 0, sizeof(total))
         for i in range(ANCHORS):
             if self.viewer.anchors[i] >= 0:
@@ -282,9 +284,21 @@ cdef class Merger:
         dots(&pool.vectors[0, 0], DIMENSIONS, &self.in_order[0], size, taste.values,
              self.pool_merits)
         for i in range(size):
-            self.pool_rows[i], self.pool_anchors[i] = pool.rows[i], -1
             self.pool_merits[i] *= pool.scales[i]
-        self._add_best(MATCHING, 0, size, end - self.count)
+        # A sample sets a bar that well more than enough matches pass, which spares sorting all.
+        sampled = size // SAMPLE_STEP
+        for i in range(sampled):
+            self.keys[i] = ranked(self.pool_merits[i * SAMPLE_STEP], i)
+        passing = 8 + (2 * (end - self.count) + self.viewer.blocked_count
+                       + self.viewer.held_count) // SAMPLE_STEP
+        if passing < sampled and not (self.authors or self.per_author or self.per_category):
+            bar = score_of(self.keys[sort_best(self.keys, sampled, passing) - 1])
+        for i in range(size):
+            self.pool_rows[kept], self.pool_anchors[kept] = pool.rows[i], -1
+            merit = self.pool_merits[i]
+            self.pool_merits[kept] = merit
+            kept += merit >= bar
+        self._add_best(MATCHING, 0, kept, end - self.count)
 
     cdef void _add_fresh(self, Py_ssize_t end, uint64_t state) noexcept nogil:
         cdef Py_ssize_t i, size = 0

@@ -59,20 +59,21 @@ cdef class Picker:
     cdef void _sort(self, const float[::1] scores, Py_ssize_t first, Py_ssize_t count,
                     Py_ssize_t slots) noexcept nogil:
         cdef uint64_t *keys = &self._keys[0]
-        cdef Py_ssize_t slot, i, chosen, ordered = first
+        cdef Py_ssize_t slot, i, chosen, ordered
         cdef int cost, least
         for i in range(first, count):
             keys[i] = ranked(_finite(scores[i]), i)
+        # The rest stay unsorted: the rules seldom pass over more than a few.
+        ordered = first + sort_best(keys + first, count - first, slots + 8)
         for slot in range(first, slots):
             chosen, least = slot, INT_MAX
             for i in range(slot, count):
-                if i == ordered:  # sorted only as far as the rules make it look
-                    ordered += sort_best(keys + i, count - i, slots + 8 + i)
                 cost = self._cost(place_of(keys[i]))
-                if cost < least:
+                if cost < least or cost == least and keys[i] > keys[chosen]:
                     chosen, least = i, cost
-                if not cost:
+                if not cost and i < ordered:
                     break
+            ordered += chosen >= ordered
             self._put(slot, place_of(keys[chosen]), 1)
             memmove(keys + slot + 1, keys + slot, 8 * (chosen - slot))
 

@@ -53,14 +53,14 @@ cdef class Viewer:
             self.entry_weights = np.empty(2 * (engaged + shown), np.float32)
         if engaged + shown >= self.blocked.shape[0]:
             self.blocked = np.empty(2 * (engaged + shown), np.int32)
-        with nogil:
-            self._weigh(history_entries, engaged)
-            self._read_history(history_entries, engaged, engaged_since)
-            while shown and seen_entries.time <= seen_since:
-                seen_entries, shown = seen_entries + 1, shown - 1
-            self._read_seen(seen_entries, shown)
-            for i in range(self.history_length):
-                self.marks[self.engaged[i]] = 0
+        # With the GIL: this usually takes less time than handing it over would.
+        self._weigh(history_entries, engaged)
+        self._read_history(history_entries, engaged, engaged_since)
+        while shown and seen_entries.time <= seen_since:
+            seen_entries, shown = seen_entries + 1, shown - 1
+        self._read_seen(seen_entries, shown)
+        for i in range(self.history_length):
+            self.marks[self.engaged[i]] = 0
         memset(&self.tastes, 0, sizeof(Tastes))
         self.pick_count = self.anchor_count = self.held_count = self.followed_count = 0
         self.relations[0] = self.relation_mask = self.bans = 0
@@ -110,6 +110,7 @@ cdef class Viewer:
         cdef bint disliked
         self.liked_count = self.disliked_count = self.blocked_count = self.history_length = 0
         for i in range(count - 1, -1, -1):
+            prefetch(&self.marks[max(self.entry_rows[max(i - LOOK_AHEAD, 0)], 0)])
             row, weight = self.entry_rows[i], self.entry_weights[i]
             if weight == 0:
                 continue

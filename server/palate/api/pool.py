@@ -1,9 +1,9 @@
 """A thread pool for calls that take microseconds, where a Future's locks are a real cost."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from queue import SimpleQueue
 from typing import Any
 
 
@@ -32,23 +32,35 @@ class _Task:
 
 
 class LeanPool(ThreadPoolExecutor):
-    """grpcio insists on this base class."""
+    """Wakes the thread that slept last, whose memory is still warm. grpcio insists on the base."""
 
     def __init__(self, threads: int) -> None:
         super().__init__(1)
-        self._tasks: SimpleQueue[_Task] = SimpleQueue()
+        self._tasks: deque[_Task] = deque()
+        self._sleepers: list[threading.Lock] = []
+        self._guard = threading.Lock()
         for _ in range(threads):
             threading.Thread(target=self._work, daemon=True).start()
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Any:
         task = _Task(function, arguments)
-        self._tasks.put(task)
+        with self._guard:
+            self._tasks.append(task)
+            if self._sleepers:
+                self._sleepers.pop().release()
         return task
 
     def _work(self) -> None:
+        alarm = threading.Lock()
+        alarm.acquire()
         while True:
-            task = self._tasks.get()
-            task.function(*task.arguments)  # grpcio catches what a handler raises
-            task.done = True
-            task.call_back()
-            del task
+            with self._guard:
+                task = self._tasks.popleft() if self._tasks else None
+                if task is None:
+                    self._sleepers.append(alarm)
+            if task is None:
+                alarm.acquire()
+            else:
+                task.function(*task.arguments)  # grpcio catches what a handler raises
+                task.done = True
+                task.call_back()

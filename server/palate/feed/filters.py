@@ -20,7 +20,7 @@ from palate.state.columns import Columns
 
 Bits = NDArray[np.uint64]
 Kept = TypeVar("Kept")
-_CACHE_BYTES = 32 << 20
+_CACHE_BYTES = 64 << 20
 _POOL_BYTES = 1 << 20
 _POOL_LIFE = 2 * SECOND
 
@@ -89,13 +89,13 @@ class Filters:
         return match
 
     def _bits(self, node: Filter, count: int, now: int, unknown: set[Filter]) -> Bits:
-        """A new array each time, since a request may be reading the last one."""
+        """A leaf's bits change in place, but only with the facts: see is_current."""
         if node.condition:
-            return self._leaf_bits(node, count, now if node.age_hours else 0, unknown).copy()
+            return self._leaf_bits(node, count, now if node.age_hours else 0, unknown)
         join = np.bitwise_and if node.all_of else np.bitwise_or
         parts = (self._bits(child, count, now, unknown) for child in node.children)
-        bits = reduce(lambda total, part: join(total, part, out=total), parts)
-        return np.invert(bits, out=bits) if node.none_of else bits
+        bits = reduce(join, parts)
+        return ~bits if node.none_of else bits
 
     def _leaf_bits(self, node: Filter, count: int, now: int, unknown: set[Filter]) -> Bits:
         leaf = self._leaves.pop((node, now), None)

@@ -84,8 +84,10 @@ def _plans(plan: Plan, size: int) -> tuple[Plan, Plan, Plan]:
     feed = structs.replace(plan.feed, pinned=(), fill=False)
     wide = min(max(12 * size, 120), feed.candidates)
     related = only_sources(covisitation=wide // 2, short_term=wide // 2)
+    # The usual sources know a favourite category well, so its matches need no scan.
+    usual = structs.replace(feed.sources, matching=0)
     return (
         Plan(structs.replace(feed, candidates=wide, sources=related)),
         Plan(structs.replace(feed, candidates=3 * size, sources=only_sources(trending=size))),
-        Plan(structs.replace(feed, candidates=wide, category_spacing=0, fill=True)),
+        Plan(structs.replace(feed, candidates=wide, sources=usual, category_spacing=0, fill=True)),
     )
