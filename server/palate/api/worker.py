@@ -63,6 +63,7 @@ def run_worker(
     )
     server.add_insecure_port(address)
     gc.freeze()  # collections need not walk what was imported
+    gc.set_threshold(20_000)
     server.start()
     on_ready()
     stopping.wait()

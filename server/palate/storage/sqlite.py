@@ -12,6 +12,7 @@ import apsw
 from palate.errors import InputError, UnavailableError
 
 FORMAT_VERSION = 1
+_CHECKPOINT_PAGES = 2048
 _CHECKPOINT_TRIES = 600
 
 
@@ -26,8 +27,8 @@ class _ThreadConnection(threading.local):
         # No mmap_size: SQLite drops its whole map whenever another connection commits.
         self.sql.pragma("cache_size", -8192)
         # A backstop. In a server, the keeper checkpoints sooner, and gives way to feeds.
-        self.sql.pragma("wal_autocheckpoint", 16_384)
-        self.sql.pragma("journal_size_limit", 128 << 20)
+        self.sql.pragma("wal_autocheckpoint", 49_152)
+        self.sql.pragma("journal_size_limit", 256 << 20)
 
 
 class Database:
@@ -54,10 +55,12 @@ class Database:
         return self._thread.sql
 
     def checkpoint(self) -> None:
-        """Copy the WAL into the file. Writers wait only for its last few pages."""
+        """Copy a long WAL into the file. Writers wait only for what they add meanwhile."""
         with suppress(apsw.BusyError):
-            if self.sql.wal_checkpoint()[0]:
-                with self._turn():  # the WAL starts over only if nothing was added meanwhile
+            pages, copied = self.sql.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_NOOP)
+            if pages - copied > _CHECKPOINT_PAGES:
+                self.sql.wal_checkpoint()
+                with self._turn():  # the WAL starts over only when all of it is copied
                     self.sql.wal_checkpoint()
 
     def vacuum(self) -> None:
