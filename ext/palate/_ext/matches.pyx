@@ -10,7 +10,7 @@ from palate._ext.vectors cimport prefetch
 import numpy as np
 
 cdef enum:
-    POPULAR = 11264
+    POPULAR = 5120
     NEWEST = 1024
 
 
