@@ -122,6 +122,7 @@ class DataServiceServicer(object):
 
     def DeleteUser(self, request, context):
         """Forgets a user, with the visitors merged into them. Unknown ids are accepted.
+        What a visitor did before a merge is the account's, so delete the account.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
