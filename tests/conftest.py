@@ -25,6 +25,7 @@ new_item_every = 0
 
 [feeds.shuffled]
 temperature = 1.0
+new_item_every = 0
 """
 
 
