@@ -39,7 +39,11 @@ def wall_clock() -> int:
 
 def key_of(text: str) -> int:
     """The stable 64-bit key of an id. The hash is cryptographic, so no id can pose as another."""
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
+    return digest_of(text.encode())
+
+
+def digest_of(content: bytes) -> int:
+    return int.from_bytes(blake2b(content, digest_size=8).digest(), "little", signed=True)
 
 
 def keys_of(texts: Iterable[str]) -> Keys:

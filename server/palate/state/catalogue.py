@@ -1,7 +1,6 @@
 """Gives items rows, and folds upserts and deletions into them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ from palate.records import (
     Item,
     Items,
     Rows,
+    digest_of,
     key_of,
     keys_of,
 )
@@ -214,5 +214,4 @@ def _until(item: Item) -> int:
 
 
 def _digest(item: Item) -> int:
-    packed = msgpack.encode(item, order="deterministic")
-    return int.from_bytes(blake2b(packed, digest_size=8).digest(), "little", signed=True)
+    return digest_of(msgpack.encode(item, order="deterministic"))
