@@ -48,7 +48,7 @@ class Follower:
         else:
             columns = empty_columns(self._new_folder())
         self._catalogue = Catalogue(columns, self.bundle.facts.schema, self._new_folder)
-        self.weigh(weights)
+        self._start_tastes(weights)
         if source and self._projection:
             encoder = self._projection.layout.encoder
             self._embedder = TextEmbedder(data, source / ENCODER_FOLDER, encoder, threads=1)
@@ -62,6 +62,10 @@ class Follower:
 
     def weigh(self, weights: ActionWeights) -> None:
         """Use these weights from now on, and remake the tastes that had others."""
+        if weights.fingerprint != self._weights.fingerprint:
+            self._start_tastes(weights)
+
+    def _start_tastes(self, weights: ActionWeights) -> None:
         self._weights, self._viewer = weights, Viewer(self._catalogue.tables, weights)
         self.tastes = TasteMaker(self._catalogue.columns, self.bundle, weights)
         self._swept_to = _FIRST_USER
