@@ -10,12 +10,17 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, json
 
-from palate.errors import PalateError
+from palate.errors import InputError, NotFoundError, PalateError
+from palate.storage.experiments import experiments_lock, replace_file, running_experiments
+from palate.storage.locks import folder_lock
 
 FORMAT_VERSION = 1
 _FOLDER = "bundles"
 _MANIFEST = "manifest.json"
 _UNFINISHED = "unfinished"
+_REMOVED = "removed"
+_HELD = "held"  # an empty file in a bundle, which _ORDER overrides
+_ORDER = "order.txt"  # the servable bundles when one was last made current, that one first
 _KEPT = 2
 
 
@@ -29,10 +34,41 @@ def bundle_folder(data: Path, name: str) -> Path | None:
     return data / _FOLDER / name if name else None
 
 
-def bundle_names(data: Path) -> list[str]:
+def all_bundle_names(data: Path) -> list[str]:
     """Newest first. A name is a serial number and a random part, so none is ever used twice."""
     names = [path.name for path in (data / _FOLDER).glob("[0-9]*-*")]
     return sorted(names, reverse=True)
+
+
+def bundle_names(data: Path) -> list[str]:
+    """Those that may be served, the current one first."""
+    shelf, names = data / _FOLDER, all_bundle_names(data)
+    try:
+        chosen = (shelf / _ORDER).read_text(errors="replace").split()
+    except FileNotFoundError:
+        chosen = []
+    # In this order, so that a held bundle that is being pruned never passes for a new one.
+    later = [
+        name
+        for name in names
+        if name not in chosen and not (shelf / name / _HELD).exists() and (shelf / name).exists()
+    ]
+    return later + [name for name in chosen if name in names]
+
+
+def held_bundle_names(data: Path) -> list[str]:
+    """Newest first."""
+    names, servable = all_bundle_names(data), bundle_names(data)
+    return [name for name in names if name not in servable]
+
+
+def make_current(data: Path, name: str) -> None:
+    """Until the next bundle that is published without being held."""
+    with folder_lock(data, "shelf", wait=True):
+        if name not in all_bundle_names(data):
+            raise NotFoundError(f"bundle {name} is no longer in {data / _FOLDER}")
+        order = dict.fromkeys([name, *bundle_names(data)])
+        replace_file(data / _FOLDER / _ORDER, "".join(f"{entry}\n" for entry in order).encode())
 
 
 @contextmanager
@@ -47,22 +83,38 @@ def new_bundle(data: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def publish(data: Path, folder: Path, log_position: int) -> str:
-    """Seal the folder and make it current with one rename. The previous bundle stays."""
+def publish(data: Path, folder: Path, log_position: int, hold: bool = False) -> str:
+    """Seal the folder and shelve it with one rename. Unless held, it is then current."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {str(path.relative_to(folder)): checksum(path) for path in files}
     manifest = Manifest(FORMAT_VERSION, log_position, checksums)
     (folder / _MANIFEST).write_bytes(json.format(json.encode(manifest)))
+    if hold:
+        (folder / _HELD).touch()
     for path in (*folder.rglob("*"), folder):
         flush(path)
-    earlier = bundle_names(data)
+    earlier = all_bundle_names(data)
     serial = int(earlier[0].partition("-")[0]) + 1 if earlier else 1
     name = f"{serial:06}-{os.urandom(4).hex()}"
     folder.rename(folder.with_name(name))
     flush(folder.parent)
-    for old in earlier[_KEPT - 1 :]:
-        shutil.rmtree(folder.with_name(old))
+    _prune(data)
     return name
+
+
+def _prune(data: Path) -> None:
+    with experiments_lock(data), folder_lock(data, "shelf", wait=True):
+        try:
+            compared = [name for entry in running_experiments(data) for name in entry.bundles]
+        except InputError:  # any bundle may be in use
+            return
+        kept = {*bundle_names(data)[:_KEPT], *held_bundle_names(data)[:1], *compared}
+        removed = data / _FOLDER / _REMOVED
+        for name in set(all_bundle_names(data)) - kept:
+            shutil.rmtree(removed, ignore_errors=True)
+            # Half removed, a held bundle could lose its mark and become current.
+            removed.with_name(name).rename(removed)
+            shutil.rmtree(removed)
 
 
 def verify(folder: Path, log_position: int) -> None:

@@ -19,8 +19,8 @@ _COMMANDS = {
 }
 _WITHOUT_DATA = {"feed"}
 _TRAINING_LIBRARIES = {
-    "duckdb", "huggingface_hub", "implicit", "scipy", "threadpoolctl", "torch", "tqdm",
-    "treelite", "xgboost",
+    "duckdb", "huggingface_hub", "implicit", "matplotlib", "scipy", "threadpoolctl", "torch",
+    "tqdm", "treelite", "xgboost",
 }  # fmt: skip
 
 
