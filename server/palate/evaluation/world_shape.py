@@ -25,7 +25,8 @@ class Shape:
     zipf_exponent: float = 0.9  # of appeal; counts come out flatter, as nobody repeats an item
     half_life_days: float | None = None  # of an item's appeal; None keeps it for ever
     new_item_share: float = 0.3  # created after the first day begins
-    newcomer_share: float = 0.1  # users who first appear in the last tenth of the days
+    newcomer_share: float = 0.1  # users who first appear late
+    newcomers_from: float = 0.9  # the share of the days that passes before the first of them
     impressions: int = 0  # before each engagement: of its item, then of items passed over
 
     @property

@@ -36,7 +36,8 @@ def generate_users(shape: Shape, items: Items, seed: int) -> Users:
     age = np.minimum(16 + rng.gamma(3, 7.5, count), 85).astype(np.int64)
     gender = rng.integers(len(GENDERS), size=count)
     is_newcomer = rng.random(count) < shape.newcomer_share
-    joined = np.where(is_newcomer, rng.uniform(0.9, 0.995, count) * shape.seconds, 0)
+    late = rng.uniform(shape.newcomers_from, 0.995, count) * shape.seconds
+    joined = np.where(is_newcomer, late, 0)
     activity = rng.lognormal(0, 1, count) * np.where(is_newcomer, 0.2, 1)
 
     topics = _favourite_topics(shape, items, age, gender, rng)
