@@ -17,6 +17,7 @@ QUARTER = 900
 KEPT_SECONDS = 16_384  # three hours behind and one ahead
 KEPT_QUARTERS = 1024
 TESTED = 1800
+REFRESH = 5
 BLOCK = 20  # busy seconds in one measurement of the rate
 # The calm rate follows a morning's ramp, but neither a jump nor a dip.
 DOUBLING, HALVING = 900, 1800
@@ -35,10 +36,10 @@ class _Calm(NamedTuple):
 
 
 class Traffic:
-    """Visits by second and by quarter of an hour. More `evidence` means fewer, later bursts."""
+    """Visits by second and by quarter of an hour. The calm rate is scaled by `margin`."""
 
-    def __init__(self, evidence: float = ONSET_EVIDENCE) -> None:
-        self.evidence = evidence
+    def __init__(self, margin: float = 1.0) -> None:
+        self.margin = margin
         # Sorted buckets in the first row, and their visits in the second.
         self._seconds = self._quarters = np.zeros((2, 0), np.int64)
         self._calm: _Calm | None = None
@@ -48,22 +49,22 @@ class Traffic:
         if not len(times):
             return
         seconds = np.sort(times) // SECOND
-        self._seconds = _added(self._seconds, seconds)[:, -KEPT_SECONDS:]
-        self._quarters = _added(self._quarters, seconds // QUARTER)[:, -KEPT_QUARTERS:]
+        self._seconds = _added(self._seconds, seconds, KEPT_SECONDS)
+        self._quarters = _added(self._quarters, seconds // QUARTER, KEPT_QUARTERS)
         if self._calm_until is not None and seconds[0] < self._calm_until:
             self._calm_until = None
 
     def bursting(self, now: int) -> bool:
         second = now // SECOND
         # The estimate trails and moves in steps, so that most calls can reuse it.
-        until = (second - 4) // 5 * 5
+        until = (second - REFRESH + 1) // REFRESH * REFRESH
         if until != self._calm_until:
             self._calm, self._calm_until = _calm(self._seconds, self._quarters, until), until
         if self._calm is None:
             return False
         visits = _dense(self._seconds, self._calm.start, second + 1) / self._calm.dispersion
-        expected = self._calm.rates[: len(visits)] / self._calm.dispersion
-        return _ends_in_burst(visits, expected, self.evidence)
+        expected = self._calm.rates[: len(visits)] * (self.margin / self._calm.dispersion)
+        return _ends_in_burst(visits, expected)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"seconds": self._seconds.copy(), "quarters": self._quarters.copy()}
@@ -76,19 +77,19 @@ class Traffic:
         return traffic
 
 
-def _added(tally: Integers, buckets: Integers) -> Integers:
-    """The tally with one more visit for each of these sorted buckets."""
+def _added(tally: Integers, buckets: Integers, limit: int) -> Integers:
+    """Count these sorted buckets. Keeping the latest `limit` makes the order of calls moot."""
     places = tally[0].searchsorted(buckets)
     if places[-1] == tally.shape[1] or (tally[0, places] != buckets).any():
         kept, moved = tally[:, : places[0]], tally[:, places[0] :]
         merged = np.sort(np.concatenate([moved[0], buckets]), kind="stable")
-        tail = np.zeros((2, 1 + np.count_nonzero(np.diff(merged))), np.int64)
-        tail[0, 0], tail[0, 1:] = merged[0], merged[1:][merged[1:] > merged[:-1]]
-        tail[1, tail[0].searchsorted(moved[0])] = moved[1]
+        distinct = merged[np.concatenate([[True], merged[1:] > merged[:-1]])]
+        tail = np.array([distinct, np.zeros_like(distinct)])
+        tail[1, distinct.searchsorted(moved[0])] = moved[1]
         tally = np.concatenate([kept, tail], axis=1)
         places = tally[0].searchsorted(buckets)
     np.add.at(tally[1], places, 1)
-    return tally
+    return tally[:, -limit:].copy() if tally.shape[1] > limit else tally
 
 
 def _dense(tally: Integers, start: int, stop: int) -> Floats:
@@ -98,16 +99,16 @@ def _dense(tally: Integers, start: int, stop: int) -> Floats:
     return visits
 
 
-def _ends_in_burst(visits: Floats, expected: Floats, evidence: float) -> bool:
+def _ends_in_burst(visits: Floats, expected: Floats) -> bool:
     """Two sequential likelihood-ratio tests take turns: one for an onset, one for its end."""
     onset = visits * math.log(ONSET_RATIO) - expected * (ONSET_RATIO - 1)
-    if (at := _first_rise(onset, 0, evidence)) is None:
+    if (at := _first_rise(onset, 0, ONSET_EVIDENCE)) is None:
         return False
     ending = expected * (ENDING_RATIO - 1) - visits * math.log(ENDING_RATIO)
     # The unfinished second may start a burst, but it is too soon to call it thin.
     ending = np.minimum(ending[:-1], ENDING_EVIDENCE / SHORTEST_ENDING)
     while (at := _first_rise(ending, at, ENDING_EVIDENCE)) is not None:
-        if (at := _first_rise(onset, at, evidence)) is None:
+        if (at := _first_rise(onset, at, ONSET_EVIDENCE)) is None:
             return False
     return True
 
@@ -128,7 +129,7 @@ def _calm(seconds: Integers, quarters: Integers, until: int) -> _Calm | None:
     edges = busy[: blocks * BLOCK + 1 : BLOCK]
     counts = visits[1 : blocks * BLOCK + 1].reshape(blocks, BLOCK).astype(float)
     totals, spans = counts.sum(axis=1), edges[1:] - edges[:-1]
-    # Traffic that is still arriving has no calm rate yet.
+    # A launch has no calm rate until a block's second half is no denser than its first.
     for first in range(blocks):
         start, middle, stop = busy[first * BLOCK :: BLOCK // 2][:3].tolist()
         late, share = counts[first, BLOCK // 2 :].sum(), (stop - middle) / (stop - start)
@@ -138,12 +139,13 @@ def _calm(seconds: Integers, quarters: Integers, until: int) -> _Calm | None:
     else:
         return None
     rates = totals / spans
+    # The upper quartile includes regular batches, but not the edges of a burst.
     dispersions = np.sort(((counts**2).sum(axis=1) / totals - rates)[first:][-48:])
     dispersion = max(1.0, float(dispersions[(len(dispersions) - 1) * 3 // 4]))
 
     # A second is judged by the blocks that ended before it, and the first block by none.
     ends = edges[first + 1 :] + 1
-    start, stop = max(until - TESTED, int(ends[0])), until + 10
+    start, stop = max(until - TESTED, int(ends[0])), until + 2 * REFRESH
     bounds = np.concatenate([np.maximum(ends, start), [stop]])
     recent = np.repeat(_followed(rates[first:], spans[first:]), bounds[1:] - bounds[:-1])
     return _Calm(start, np.maximum(recent, _usual(quarters, start, stop)), dispersion)
