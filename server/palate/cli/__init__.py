@@ -12,12 +12,14 @@ _COMMANDS = {
     "import": "read items, users and events from files",
     "train": "train a bundle on everything stored; a running server swaps it in",
     "evaluate": "measure the feed and each source on held-out events",
+    "experiment": "compare feeds or bundles on live users",
+    "simulate": "run generated users against the real pipeline, and write a report",
     "serve": "answer gRPC calls",
     "feed": "show a user's feed from a running server",
     "compact": "take deleted users' records off the disk",
     "demo": "generate a catalogue, train on it, serve it and show a feed",
 }
-_WITHOUT_DATA = {"feed"}
+_WITHOUT_DATA = {"feed", "simulate", "experiment"}  # the last adds it after each action too
 _TRAINING_LIBRARIES = {
     "duckdb", "huggingface_hub", "implicit", "matplotlib", "scipy", "threadpoolctl", "torch",
     "tqdm", "treelite", "xgboost",

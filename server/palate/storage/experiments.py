@@ -12,7 +12,7 @@ from msgspec import Struct, json
 from numpy.typing import NDArray
 
 from palate.errors import InputError
-from palate.records import Keys
+from palate.records import DAY, Keys
 from palate.storage.locks import folder_lock
 
 EXPERIMENTS_FILE = "experiments.json"
@@ -29,6 +29,7 @@ class Arm(Struct, frozen=True):
     feed: str  # whose settings serve this arm
     bundle: str  # "" for whichever is current
     share: float
+    settings_digest: int = 0  # of the feed's settings at the start
 
 
 class Experiment(Struct, frozen=True):
@@ -40,6 +41,7 @@ class Experiment(Struct, frozen=True):
     salt: int = 0
     metric: str = "positive"  # the one that decides
     planned_users: int = 5000  # the intervals are tuned to be tight at this many
+    window: int = 7 * DAY  # how long a user is measured for, from their first page
     promoted: str = ""  # an arm's name
 
     def __post_init__(self) -> None:
@@ -61,7 +63,7 @@ class Experiment(Struct, frozen=True):
             bound += arm.share
             if draw < bound:
                 return place
-            place += 1  # noqa: SIM113 (enumerate costs a fifth of the call)
+            place += 1
         return place - 1
 
     def arms_of(self, users: Keys) -> NDArray[np.intp]:

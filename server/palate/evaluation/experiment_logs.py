@@ -1,0 +1,187 @@
+"""Reads an experiment's pages, and finds the events that they caused."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from palate.records import (
+    DAY,
+    EVENT,
+    HOUR,
+    NO_ITEM,
+    Erasure,
+    Events,
+    Keys,
+    Merge,
+    ServedPage,
+    Table,
+    keys_of,
+)
+from palate.state.identities import NOBODY, Identities
+from palate.storage.experiments import Experiment
+from palate.storage.served import read_served
+from palate.storage.store import existing_store
+
+LOOK_BACK = 14 * DAY
+_SOON = HOUR // 2  # for an event that does not name its page
+_BATCH = 20_000
+_ODD = np.int64(0x2545F4914F6CDD1D)
+_SIEVE_MASK = (1 << 24) - 1
+# `asked` is the id that was randomised, and `user` is whose the page is now.
+PAGE = np.dtype([(name, "<i8") for name in ("asked", "user", "time", "name", "size", "arm")])
+_KEPT = [(name, EVENT[name]) for name in ("user", "item", "time", "action", "value")]
+ACT = np.dtype([*_KEPT, ("page", "<i8"), ("position", "<i8")])
+
+
+class Logs(NamedTuple):
+    pages: Table  # PAGE
+    caused: Table  # ACT, by those pages
+    earlier: Table  # ACT, anywhere in LOOK_BACK, by whose they were at the start
+
+
+def pair_keys(first: Keys, second: Keys) -> Keys:
+    """One key for two. The first is already a hash, so a collision is as rare as for ids."""
+    return first * _ODD + second
+
+
+def read_logs(data: Path, experiment: Experiment, end: int) -> Logs:
+    events, changes = _read_events(data, experiment.started - LOOK_BACK, end)
+    now, at_start = Identities(), Identities()
+    for position, change in changes:
+        now.add(position, change)
+        if change.time < experiment.started:
+            at_start.add(position, change)
+    changed = np.array([change.user for _, change in changes], np.int64)
+    owners, moved = events["user"].copy(), np.isin(events["user"], changed)
+    owners[moved] = [now.owner(*row) for row in events[["user", "position"]][moved].tolist()]
+    # An arm can sway who logs in, so a later merge must not change what CUPED knows of a user.
+    is_earlier = (events["time"] < experiment.started) & (owners != NOBODY)
+    earlier, moved = events[is_earlier], moved[is_earlier]
+    rows = earlier[["user", "position"]][moved].tolist()
+    earlier["user"][moved] = [at_start.owner(*row) for row in rows]
+    events["user"] = owners
+    events = events[owners != NOBODY]
+    unnamed = _Unnamed(events[(events["page"] == 0) & (events["time"] >= experiment.started)])
+    tables = [np.zeros(0, PAGE)]
+    for batch in _batches(data, experiment, end):
+        table = _page_table(batch)
+        moved = np.isin(table["user"], changed)
+        rows = table[["user", "time"]][moved].tolist()
+        table["user"][moved] = [now.owner_at(*row) for row in rows]
+        unnamed.claim(table, batch)
+        tables.append(table[table["user"] != NOBODY])
+    pages = np.concatenate(tables)
+    named = _named(events[events["page"] != 0], pages)
+    return Logs(pages, np.concatenate([named, unnamed.claimed()]), earlier)
+
+
+def _read_events(
+    data: Path, start: int, end: int
+) -> tuple[Table, list[tuple[int, Merge | Erasure]]]:
+    store, tables, changes = existing_store(data), [np.zeros(0, ACT)], []
+    waiting: list[tuple[int, Events]] = []
+    size = 0
+    for position, record in store.records(store.last_position()):
+        if isinstance(record, Merge | Erasure):
+            changes.append((position, record))
+        elif isinstance(record, Events):
+            waiting.append((position, record))
+            if (size := size + len(record.packed)) > _BATCH * EVENT.itemsize:
+                tables.append(_event_table(waiting, start, end))
+                waiting, size = [], 0
+    return np.concatenate([*tables, _event_table(waiting, start, end)]), changes
+
+
+def _event_table(records: list[tuple[int, Events]], start: int, end: int) -> Table:
+    events = np.frombuffer(b"".join(record.packed for _, record in records), EVENT)
+    table = np.zeros(len(events), ACT)
+    for name, _ in _KEPT:
+        table[name] = events[name]
+    origins: list[str] = []
+    positions: list[int] = []
+    for position, record in records:
+        count = len(record.packed) // EVENT.itemsize
+        named = record.feed_ids or [""] * count
+        if record.queries:  # what a search led to is no page's doing
+            named = [page or query for page, query in zip(named, record.queries, strict=True)]
+        origins += named
+        positions += [position] * count
+    # These hashes never leave the process, and that of "" is 0.
+    table["page"], table["position"] = list(map(hash, origins)), positions
+    return table[(events["time"] >= start) & (events["time"] <= end) & (events["item"] != NO_ITEM)]
+
+
+def _batches(data: Path, experiment: Experiment, end: int) -> Iterator[list[ServedPage]]:
+    name, start = experiment.name, experiment.started
+    pages = (p for p in read_served(data) if p.experiment == name and start <= p.time <= end)
+    while batch := list(islice(pages, _BATCH)):
+        yield batch
+
+
+def _page_table(pages: list[ServedPage]) -> Table:
+    table = np.zeros(len(pages), PAGE)
+    table["asked"] = table["user"] = keys_of(page.user_id for page in pages)
+    table["time"], table["arm"] = [page.time for page in pages], [page.arm for page in pages]
+    table["name"] = [hash(page.feed_id) for page in pages]
+    table["size"] = [len(page.items) // 8 for page in pages]
+    return table
+
+
+def _named(events: Table, pages: Table) -> Table:
+    """Those that name one of their own user's pages."""
+    if not len(pages):
+        return events[:0]
+    keys, wanted = (
+        pair_keys(pages["user"], pages["name"]),
+        pair_keys(events["user"], events["page"]),
+    )
+    order = np.argsort(keys)
+    places = order[places_in(keys[order], wanted)]
+    found = keys[places] == wanted
+    events = events[found]
+    # A client's clock may be behind.
+    events["time"] = np.maximum(events["time"], pages["time"][places[found]])
+    return events
+
+
+def places_in(ordered: Keys, wanted: Keys) -> Keys:
+    """Where each wanted key is, if it is there at all. Searching in order spares the cache."""
+    order, places = np.argsort(wanted), np.empty(len(wanted), np.int64)
+    places[order] = np.searchsorted(ordered[:-1], wanted[order])
+    return places
+
+
+class _Unnamed:
+    """Events with no feed_id. A page claims those on its items that soon follow it."""
+
+    def __init__(self, events: Table) -> None:
+        events = events[np.argsort(events["time"])]
+        self._times = events["time"].copy()
+        self._pairs, ranks = np.unique(
+            pair_keys(events["user"], events["item"]), return_inverse=True
+        )
+        # In this order, the events that one served item claims are one run.
+        self._keys = np.sort(ranks << 32 | np.arange(len(events)))
+        self._events = events
+        self._run_edges = np.zeros(len(events) + 1, np.int64)
+        self._sieve = np.zeros(_SIEVE_MASK + 1, bool)
+        self._sieve[self._pairs & _SIEVE_MASK] = True
+
+    def claim(self, table: Table, pages: list[ServedPage]) -> None:
+        if not len(self._events):
+            return
+        items = np.frombuffer(b"".join(page.items for page in pages), "<i8")
+        pairs = pair_keys(np.repeat(table["user"], table["size"]), items)
+        slots = np.flatnonzero(self._sieve[pairs & _SIEVE_MASK])
+        ranks = places_in(self._pairs, pairs[slots])
+        found = self._pairs[ranks] == pairs[slots]
+        times = np.repeat(table["time"], table["size"])[slots[found]]
+        for delay, step in (0, 1), (_SOON, -1):
+            edges = ranks[found] << 32 | np.searchsorted(self._times, times + delay)
+            np.add.at(self._run_edges, np.searchsorted(self._keys, np.sort(edges)), step)
+
+    def claimed(self) -> Table:
+        return self._events[self._keys[np.cumsum(self._run_edges[:-1]) > 0] & 0xFFFFFFFF]
