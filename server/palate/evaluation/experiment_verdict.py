@@ -42,7 +42,12 @@ def judge(experiment: Experiment, observed: Observations, as_of: int) -> Report:
             f"Merges showed more than one arm to {observed.crossed:,} of the users. They count "
             "in their first, which makes differences look smaller."
         )
-    if sum(users) and not observed.has_impressions:
+    if not sum(users):
+        notes.append(
+            f"Users enter by asking for feed {experiment.feed} with a user_id. If some have, see "
+            "whether GetStatus lists the experiment, and the server's log if it does not."
+        )
+    elif not observed.has_impressions:
         notes.append("Few or no impressions were recorded, so every served item counts as seen.")
     verdict = _withheld(experiment, users) or _decide(experiment, sum(users), comparisons)
     return Report(experiment, as_of, users, comparisons, verdict, notes)
@@ -98,7 +103,7 @@ def _undecided(unsettled: list[_Standing], users: int, found: str) -> Verdict:
     hopeful = [s.growth for s in unsettled if s.gain > 0 and s.growth]
     growths = [s.growth for s in unsettled if s.growth]
     if not hopeful and len(growths) < len(unsettled):
-        outlook = "At this rate, even a hundred times the users would not settle it."
+        outlook = "If the estimates hold, a hundred times the users would not settle it."
         return Verdict("undecided", f"No winner yet. {found} {outlook}")
     more = _rounded(users * ((min(hopeful) if hopeful else max(growths)) - 1))
     outlook = f"If the estimates hold, about {more:,} more users would settle it."
