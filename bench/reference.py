@@ -25,7 +25,7 @@ from palate._ext.tables import NEIGHBOURS
 from palate.bundle import shelf
 from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
 from palate.state.columns import open_columns
-from palate.state.control import GENERATION, Control, generation_folder
+from palate.state.control import Control, generation_folder
 from palate.storage.store import Store
 
 SETTINGS = "[ranker]\nearly_stopping = false  # always 300 trees\n"
@@ -97,7 +97,8 @@ def nothing_cached(data: Path, palate: Served, users: Users) -> None:
     """Empties both caches, with the keeper paused so that they stay empty."""
     keeper = next(p for p in map(psutil.Process, family(palate.pid)) if "keeper" in p.cmdline())
     keeper.suspend()
-    columns = open_columns(generation_folder(data, Control(data).words[GENERATION]), "r+")
+    orders = Control(data).orders()
+    columns = open_columns(generation_folder(data, orders.generations[orders.current]), "r+")
     columns.neighbours[: columns.count, 0] = 0
     Store(data).sql.execute("UPDATE profiles SET tastes_stamp = 0")
     rate, cpu, *_ = cost(palate.address, palate.pid, users, 5, CALLERS)

@@ -13,7 +13,7 @@ import numpy as np
 import xgboost
 
 from bench.floor_server import THREADS
-from palate._ext.tables import NEIGHBOURS, TASTES, Tables
+from palate._ext.tables import NEIGHBOURS, TASTES, THUMB_UP, Tables
 from palate.bundle import shelf
 from palate.bundle.bundle import RANKER_FOLDER, SNAPSHOT_FOLDER, load_bundle
 from palate.bundle.schema import group_of
@@ -27,7 +27,7 @@ from palate.storage.store import Store
 from palate.training.train import XGBOOST_FILE
 from palate.v1 import feed_pb2, feed_pb2_grpc
 from tests.reference import features, merge, sampling
-from tests.reference.viewer import SHORT_TERM, Finder, records, unit_vectors, view
+from tests.reference.viewer import SHORT_TERM, CueFinder, Finder, records, unit_vectors, view
 
 
 class StockFeeds(feed_pb2_grpc.FeedServiceServicer):
@@ -44,12 +44,11 @@ class StockFeeds(feed_pb2_grpc.FeedServiceServicer):
             ServedLog(data, SOURCES, ()),
         )
         self._columns = copied_columns(open_columns(folder / SNAPSHOT_FOLDER), None)
-        self._find = Finder(self._columns)
+        self._find, self._cues = Finder(self._columns), CueFinder(self._bundle)
         self._ids = Tables(self._columns).labels(np.arange(self._columns.count, dtype=np.int32))
         self._booster = xgboost.Booster(
             {"nthread": 1}, model_file=folder / RANKER_FOLDER / XGBOOST_FILE
         )
-        self._random = np.random.default_rng()
 
     def GetFeed(
         self, request: feed_pb2.GetFeedRequest, context: grpc.ServicerContext
@@ -58,18 +57,19 @@ class StockFeeds(feed_pb2_grpc.FeedServiceServicer):
         profile = self._store.profile(key_of(request.user_id))
         user = decode_declared(profile.declared) if profile.declared else User("")
         seen_since = now - int(feed.seen_hold_back_hours * HOUR)
-        viewed = view(self._find, self._weights, profile, seen_since)
+        viewed = view(self._find, self._weights, profile, seen_since, cues=self._cues)
         tastes = np.frombuffer(profile.tastes or bytes(TASTES.itemsize), TASTES)[0]
         latest = viewed.liked[:SHORT_TERM]
         medoids = self._find(tastes["medoids"][tastes["medoids"] != 0])
         queries = unit_vectors(records(columns, np.append(latest, medoids)), "content")
         near = bundle.index.search(queries, NEIGHBOURS + 1)[1]
         proposals = {
+            "thumbs": merge.cued(viewed.cues[THUMB_UP]),
             "covisitation": merge.covisited(bundle, viewed),
             "short_term": near[: len(latest)].T.ravel(),
             "long_term": near[len(latest) :].T.ravel(),
             "als": self._find(tastes["picks"]),
-            "fresh": merge.thompson(columns, self._random),
+            "fresh": columns.fresh,
             "group": bundle.groups[group_of(user)],
             "trending": columns.trending[: 2 * feed.candidates],
         }

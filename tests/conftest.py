@@ -19,13 +19,15 @@ trees = 60
 [feeds.home]  # so that a test can ask twice and compare
 served_hold_back_hours = 0
 author_spacing = 0
-new_item_every = 0
+explore_every = 0
+newcomer_every = 0
+swap_rate = 0
 
 [feeds.default]
 
 [feeds.shuffled]
 temperature = 1.0
-new_item_every = 0
+explore_every = 0
 """
 
 

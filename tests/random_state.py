@@ -3,7 +3,7 @@
 import numpy as np
 
 from palate._ext.covisitation import count_links
-from palate._ext.tables import NEIGHBOURS, Tables, quantised
+from palate._ext.tables import NEIGHBOURS, SEARCH, Tables, cue_table, quantised
 from palate._ext.viewer import Viewer
 from palate.bundle.bundle import Bundle
 from palate.bundle.schema import Schema
@@ -52,9 +52,16 @@ class RandomState:
         linked = count - count // 10  # the rest are newer than the bundle
         users = np.sort(rng.integers(count // 3 + 1, size=len(seen))).astype(np.int32)
         starts, links = count_links(users, seen % linked, linked, 200, 0.3)
-        self.bundle = Bundle(link_starts=starts, links=links)
+        # Cues of all three kinds, and search terms, on the same runs of links.
+        self.terms = rng.integers(2**62, size=20)
+        cued = rng.permutation(np.append(items["key"][:, None] + np.arange(3), self.terms))
+        runs = (
+            rng.choice(np.flatnonzero(np.diff(starts)), len(cued) // 2) if len(links) else rows[:0]
+        )
+        cues = cue_table(cued[: len(runs)], starts[runs], np.diff(starts)[runs])
+        self.bundle = Bundle(link_starts=starts, links=links, cues=cues, cue_links=links)
         neighbours.cache(columns, rows, rng.integers(-1, count, (count, NEIGHBOURS)))
-        self.tables = Tables(columns, starts, links)
+        self.tables = Tables(columns, starts, links, cues, links)
         self.viewer = Viewer(self.tables, WEIGHTS)
 
     def entries(self):
@@ -77,7 +84,16 @@ class RandomState:
             if author and flag
         ]
         relations = np.array(links, LINKED).tobytes()
-        return Profile(relations=relations, seen=self.entries(), history=self.entries())
+        searches = np.zeros(self.rng.choice([0, 2, 48]), SEARCH)
+        searchable = np.append(self.terms, self.columns.items["key"][: min(self.count, 40)])
+        searches["key"] = self.rng.choice(searchable, len(searches))
+        searches["time"] = np.sort(NOW - self.rng.integers(20 * DAY, size=len(searches)))
+        return Profile(
+            relations=relations,
+            searches=searches.tobytes(),
+            seen=self.entries(),
+            history=self.entries(),
+        )
 
     def item(self, number):
         rng = self.rng

@@ -9,15 +9,15 @@ from msgspec.structs import astuple, replace
 from palate._ext.covisitation import count_links
 from palate._ext.features import FEATURES, Gatherer
 from palate._ext.merge import Merger
-from palate._ext.tables import STRENGTHS, TASTES, quantised
+from palate._ext.tables import SEARCHED, STRENGTHS, TASTES, THUMB_UP, quantised
 from palate.bundle.bundle import Bundle, Facts
-from palate.config import SOURCES, Quotas
+from palate.config import Quotas
 from palate.records import DAY, code_of
 from palate.state.profiles import ENTRY
 from palate.state.tastes import TasteMaker
 from tests.random_state import NOW, WEIGHTS, RandomState
 from tests.reference import covisitation, features, merge, tastes
-from tests.reference.viewer import SHORT_TERM, Finder, unit_vectors, view
+from tests.reference.viewer import SHORT_TERM, CueFinder, Finder, unit_vectors, view
 
 RADIUS, CONFIDENCE = 0.2, 5
 
@@ -34,11 +34,12 @@ def tastes_of(state):
 
 def users(state):
     """Loads each random user into the state's one viewer, so that leftovers would show."""
-    find = Finder(state.columns)
+    find, cues = Finder(state.columns), CueFinder(state.bundle)
     for _ in range(12):
         excluded = state.rng.choice(state.columns.items["key"][: state.count + 1], 3).tobytes()
         profile, since = state.profile(), (NOW - 3 * DAY, int(state.rng.choice([0, NOW - 2 * DAY])))
         state.viewer.read(profile.history, profile.seen, *since)
+        state.viewer.heed(profile.searches)
         state.viewer.block(excluded)
         state.viewer.relate(profile.relations, 0)
         packed = tastes_of(state)
@@ -46,7 +47,7 @@ def users(state):
         assert state.viewer.adopt(packed, traits) == []
         made = np.frombuffer(packed or bytes(TASTES.itemsize), TASTES)[0]
         medoids = find(made["medoids"][made["medoids"] != 0])
-        yield view(find, WEIGHTS, profile, *since, excluded), made, medoids, traits
+        yield view(find, WEIGHTS, profile, *since, excluded, cues), made, medoids, traits
 
 
 def test_tastes_match_dbscan_and_an_exact_solve(state):
@@ -79,7 +80,7 @@ def test_the_merge_matches_its_reference(state):
     columns, rng, merger = state.columns, state.rng, Merger(state.viewer, 600)
     for viewed, made, medoids, _ in users(state):
         quotas = replace(
-            Quotas(*rng.choice([0, 3, 60, 250], len(SOURCES) - 2).tolist()), matching=0
+            Quotas(*rng.choice([0, 3, 60, 250], len(Quotas.__struct_fields__)).tolist()), matching=0
         )
         held = rng.permutation(state.count)[: rng.choice([0, 5, 900])]
         state.viewer.hold(columns.items["key"][np.tile(held, 2)].tobytes())
@@ -87,14 +88,14 @@ def test_the_merge_matches_its_reference(state):
         match = SimpleNamespace(bits=np.packbits(matching, bitorder="little").view(np.uint64))
         limit, least = int(rng.choice([1, 40, 500])), int(rng.choice([0, 20, 500]))
         group = rng.permutation(state.count)[:100].astype(np.int32)
-        count = merger.merge(astuple(quotas), limit, least, group, NOW, 1, match=match)
+        count = merger.merge(astuple(quotas), limit, least, group, NOW, match=match)
         rows, sources = merger.rows[:count], merger.sources[:count]
         latest = viewed.liked[:SHORT_TERM]
-        drawn = rows[sources == SOURCES.index("fresh")]
-        assert np.isin(drawn, columns.fresh["row"]).all()
         proposals = {
             "following": merge.followed(columns, viewed),
             "again": viewed.liked,
+            "search": merge.cued(viewed.cues[SEARCHED]),
+            "thumbs": merge.cued(viewed.cues[THUMB_UP]),
             "covisitation": merge.covisited(state.bundle, viewed),
             "short_term": columns.neighbours[
                 latest[columns.items["content_scale"][latest] > 0]
@@ -102,7 +103,7 @@ def test_the_merge_matches_its_reference(state):
             - 1,
             "long_term": columns.neighbours[medoids].T.ravel() - 1,
             "als": Finder(columns)(made["picks"]),
-            "fresh": np.append(drawn, np.setdiff1d(merge.thompson(columns, rng), drawn)),
+            "fresh": columns.fresh,
             "group": group,
             "trending": columns.trending,
         }

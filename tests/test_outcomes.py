@@ -14,8 +14,8 @@ from palate.state.counters import ActionWeights
 from palate.storage.served import read_samples
 from palate.storage.store import Store
 from palate.training.dataset import Histories, read_dataset
-from palate.training.outcomes import served_examples
 from palate.training.replay import Replay
+from palate.training.served_rows import served_examples
 from palate.training.train import train
 from tests.server import Server, ids
 
@@ -31,7 +31,7 @@ def test_replaying_the_log_gives_the_features_that_were_served(data):
     settings, dataset = load_settings(data), read_dataset(Store(data))
     weights, plan, events = ActionWeights(settings), Plan(settings.feeds["home"]), dataset.events()
     samples, histories = list(read_samples(data)), Histories(events, dataset)
-    folder = bundle_folder(data, samples[0][0].bundle)
+    folder = bundle_folder(data, samples[0][0].page.bundle)
     snapshot = open_columns(folder / SNAPSHOT_FOLDER)
     rows = {key: row for row, key in enumerate(snapshot.items["key"].tolist())}
     replay = Replay(
@@ -39,7 +39,8 @@ def test_replaying_the_log_gives_the_features_that_were_served(data):
     )
     ranking = Ranking(replay.columns, load_bundle(folder), weights)
     assert len(samples) == 12
-    for page, names, served in samples:
+    for sample, names in samples:
+        page, served = sample.page, sample.features
         replay.advance(page.time)
         user = int(np.searchsorted(histories.user_keys, key_of(page.user_id)))
         first, end = histories.starts[user : user + 2]
@@ -60,8 +61,9 @@ def test_only_items_that_were_seen_count_against_a_like(data):
         server.act("user-1", "impression", *ids(seen.items[:4]), feed_id=seen.feed_id)
         server.act("user-1", "like", seen.items[2].item_id, feed_id=seen.feed_id)
         server.act("user-2", "like", unreported.items[0].item_id, feed_id=unreported.feed_id)
-    examples = served_examples(data, read_dataset(Store(data)), ActionWeights(load_settings(data)))
-    logged = np.frombuffer(next(read_samples(data))[2], "f4").reshape(20, -1)
+    weights = ActionWeights(load_settings(data))
+    examples = served_examples(data, read_dataset(Store(data)), weights, True).examples
+    logged = np.frombuffer(next(read_samples(data))[0].features, "f4").reshape(20, -1)
     assert np.isfinite(examples.offsets).sum(axis=1).tolist() == [4]
     np.testing.assert_array_equal(examples.features[0, :4], logged[[2, 0, 1, 3]])
     said = []

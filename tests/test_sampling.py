@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from palate._ext.merge import Merger
-from palate._ext.sampling import Picker, beta_draws
-from palate.config import SOURCES
-from tests.random_state import NOW, RandomState
+from palate._ext.betas import beta_draws
+from palate._ext.sampling import Picker
 from tests.reference.sampling import conditional_probabilities, top_k
 
 
@@ -54,17 +52,10 @@ def test_huge_scores_keep_their_order_and_equal_ones_are_even():
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (2, 1), (0.3, 0.5), (7.5, 300), (4e4, 9e5)])
 def test_beta_draws_follow_their_distribution(shape):
-    draws = beta_draws(*(np.full(20_000, value, float) for value in shape), seed=7)
+    draws = beta_draws(*(np.full(200_000, value, float) for value in shape), seed=7)
     assert stats.kstest(draws, stats.beta(*shape).cdf).pvalue > 0.001
 
 
-def test_the_fresh_source_is_thompson_sampling():
-    state = RandomState(0)
-    state.columns.until[:2], state.columns.fresh["row"] = 2**32 - 1, -1
-    state.columns.fresh[:2] = [(0, 2, 1), (1, 1, 1)]
-    merger, wins = Merger(state.viewer, 8), 0
-    quotas = tuple(int(name == "fresh") for name in SOURCES[2:])
-    for seed in range(6000):
-        assert merger.merge(quotas, 8, 0, np.zeros(0, np.int32), NOW, seed) == 1
-        wins += merger.rows[0] == 0
-    assert wins / 6000 == pytest.approx(2 / 3, abs=0.02)
+def test_one_more_success_wins_two_times_in_three():
+    better, plain = (beta_draws(np.full(50_000, a), np.ones(50_000), int(a)) for a in (2.0, 1.0))
+    assert (better > plain).mean() == pytest.approx(2 / 3, abs=0.01)

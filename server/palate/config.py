@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from math import inf, isfinite
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct, field, inspect
@@ -35,6 +35,8 @@ class Quotas(Struct, frozen=True):
 
     following: Quota = 60
     again: Quota = 40
+    search: Quota = 30
+    thumbs: Quota = 30
     covisitation: Quota = 220
     short_term: Quota = 60
     long_term: Quota = 40
@@ -49,17 +51,21 @@ def only_sources(**quotas: int) -> Quotas:
     return Quotas(**dict.fromkeys(Quotas.__struct_fields__, 0) | quotas)
 
 
-# "catalogue" tops the candidates up when the other sources run dry.
-SOURCES = ("catalogue", "pinned", *Quotas.__struct_fields__)
+# "catalogue" tops the candidates up when the other sources run dry. The next after "pinned" are
+# not proposed but drawn, each for one slot.
+SOURCES = ("catalogue", "pinned", "explore", "bandit", "different", *Quotas.__struct_fields__)
 Authors = Literal["everyone", "followed", "others"]
 AUTHORS = get_args(Authors)
-_BUILT_IN_FEEDS: dict[str, Authors] = {
-    "home": "everyone",
-    "subscriptions": "followed",
-    "recommendations": "others",
+_BUILT_IN_FEEDS: dict[str, dict[str, Any]] = {
+    "home": {},
+    "subscriptions": {"authors": "followed"},
+    "recommendations": {"authors": "others"},
+    "trending": {"draw": "trending"},
+    "different": {"draw": "different"},
 }
 Hours = Annotated[float, Meta(ge=0)]
 Spacing = Annotated[int, Meta(ge=0, le=20)]
+Slots = Annotated[int, Meta(ge=0, le=10_000)]
 
 
 class Boost(Struct, frozen=True):
@@ -78,8 +84,13 @@ class FeedSettings(Struct, frozen=True):
     author_spacing: Spacing = 1
     category_spacing: Spacing = 0
     duplicate_similarity: Annotated[float, Meta(ge=0, le=1)] = 0.0
-    new_item_every: Annotated[int, Meta(ge=0, le=10_000)] = 15
     dislike_penalty: Annotated[float, Meta(ge=0, le=1e6)] = 2.0
+    draw: Literal["ranked", "trending", "different"] = "ranked"
+    explore_after: Slots = 10
+    explore_every: Slots = 6
+    newcomer_every: Slots = 3
+    search_every: Slots = 7
+    swap_rate: Annotated[float, Meta(ge=0, le=0.5)] = 0.02
     temperature: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
     served_hold_back_hours: Hours = 1.0
     seen_hold_back_hours: Hours = 72.0
@@ -99,6 +110,7 @@ class RankerSettings(Struct, frozen=True):
     depth: Annotated[int, Meta(ge=1, le=16)] = 6
     early_stopping: bool = True
     scorer: Literal["auto", "tl2cgen"] = "auto"
+    correct: Literal["nothing", "served", "everything"] = "served"
 
 
 class Settings(Struct):
@@ -113,7 +125,7 @@ class Settings(Struct):
     def __post_init__(self) -> None:
         self.actions = ACTION_WEIGHTS | {name.lower(): w for name, w in self.actions.items()}
         self.value_scales = {"watch": 30.0} | {n.lower(): s for n, s in self.value_scales.items()}
-        built_in = {name: FeedSettings(authors=whose) for name, whose in _BUILT_IN_FEEDS.items()}
+        built_in = {name: FeedSettings(**own) for name, own in _BUILT_IN_FEEDS.items()}
         self.feeds = built_in | self.feeds
         for name in self.value_scales.keys() - self.actions.keys():
             raise ValueError(f"value_scales.{name} is no action; add it to [actions]")
@@ -134,9 +146,9 @@ def parse_settings(content: bytes, path: Path) -> Settings:
         document = tomllib.loads(content.decode("utf-8-sig"))
         _refuse_unknown_keys(document, inspect.type_info(Settings), "")
         feeds = document.get("feeds")
-        for name, authors in _BUILT_IN_FEEDS.items():
+        for name, own in _BUILT_IN_FEEDS.items():
             if isinstance(feeds, dict) and isinstance(feeds.get(name), dict):
-                feeds[name].setdefault("authors", authors)
+                feeds[name] = own | feeds[name]
         return msgspec.convert(document, Settings)
     except (ValueError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {error}") from None

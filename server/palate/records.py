@@ -29,6 +29,7 @@ EVENT = np.dtype(
         ("action", "<u4"),  # code_of(action)
         ("value", "<f4"),  # NaN when absent
         ("rating", "<f4"),  # NaN when absent
+        ("searched", "?"),  # it has a query
     ]
 )
 
@@ -103,6 +104,8 @@ class Events(Struct, tag="events", omit_defaults=True):
     actions: list[str]
     queries: list[str] = []  # one for each event, or none at all
     feed_ids: list[str] = []  # likewise
+    received: int = 0  # the time of the call; 0 for a file
+    burst: int = 0  # the second in which a burst that was then under way began
 
     @property
     def table(self) -> Table:
@@ -165,3 +168,7 @@ class ServedPage(Struct, array_like=True, gc=False):
     items: bytes  # int64 keys
     sources: bytes  # uint8 places in config.SOURCES
     propensities: bytes  # float32
+    slot: int = 0  # how many items the scroll had had
+    swaps: bytes = b""  # uint8: 1 where the item could have been swapped with the next, 2 if it was
+    experiment: str = ""
+    arm: int = 0

@@ -3,12 +3,13 @@
 import numpy as np
 
 from palate._ext.features import FEATURES
-from palate._ext.tables import STRENGTHS, TRAITS
+from palate._ext.tables import SEARCHED, STRENGTHS, THUMB_DOWN, THUMB_UP, TRAITS
 from palate.records import DAY
 from tests.reference.viewer import (
     RECENCY,
     RECENT,
     SHORT_TERM,
+    cue_merits,
     recent_links,
     records,
     rounded,
@@ -37,6 +38,12 @@ def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now):
         named["content_medoid"] = np.where(items["content_scale"] > 0, best, np.nan)
         named |= _labels(items, recent, weights)
         named |= _standing(columns.totals[0], items, recent, weights, traits, now)
+    for name, kind in ("search", SEARCHED), ("thumbs_up", THUMB_UP), ("thumbs_down", THUMB_DOWN):
+        linked, amounts = cue_merits(viewed.cues[kind])
+        named[name] = (rows[:, None] == linked) @ amounts if len(linked) else np.nan
+    for name, field in ("bucket", "bucket"), ("per_presentation", "percentile"):
+        codes = columns.standing[field][rows]
+        named[f"popularity_{name}"] = np.where(codes, codes - 1.0, np.nan)
     times = np.append(viewed.times[:SHORT_TERM] / 1e6, [np.nan] * SHORT_TERM)
     again, places = np.nonzero(rows[:, None] == viewed.liked)
     named["liked_place"], named["liked_times"] = np.full(len(rows), np.nan), np.zeros(len(rows))

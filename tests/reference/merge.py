@@ -4,20 +4,23 @@ import numpy as np
 
 from palate._ext.tables import STRENGTHS
 from palate.config import SOURCES
-from tests.reference.viewer import recent_links
+from tests.reference.viewer import cue_merits, recent_links
 
 
 def covisited(bundle, viewed):
     links, places = recent_links(bundle, viewed.liked)
-    rows, firsts, inverse = np.unique(links["row"], return_index=True, return_inverse=True)
+    return _by_sum(links["row"], viewed.emphasis[places] * STRENGTHS[links["merit"]])
+
+
+def cued(cues):
+    return _by_sum(*cue_merits(cues))
+
+
+def _by_sum(linked, amounts):
+    rows, firsts, inverse = np.unique(linked, return_index=True, return_inverse=True)
     merits = np.zeros(len(rows), np.float32)
-    np.add.at(merits, inverse, viewed.emphasis[places] * STRENGTHS[links["merit"]])
+    np.add.at(merits, inverse, amounts)
     return rows[np.lexsort((firsts, -merits))]
-
-
-def thompson(columns, rng):
-    arms = columns.fresh[columns.fresh["row"] >= 0]
-    return arms["row"][np.argsort(-rng.beta(arms["alpha"], arms["beta"]))]
 
 
 def followed(columns, viewed):

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from palate._ext.tables import SEARCH, SEARCHED, STRENGTHS, THUMB_DOWN, THUMB_UP
+from palate.records import DAY
 from palate.state.profiles import ENTRY
 from palate.state.relations import LINKED
 
@@ -23,6 +25,20 @@ class Finder:
         return np.where(self._keys[places] == keys, self._order[places], -1)
 
 
+class CueFinder:
+    def __init__(self, bundle):
+        self._slots = np.sort(bundle.cues[bundle.cues["row_after"] != 0], order="key")
+        self._keys, self._links = self._slots["key"].copy(), bundle.cue_links
+
+    def __call__(self, keys, kind):
+        """Each key's links, which are empty if it has none."""
+        if not len(self._keys):
+            return [self._links] * len(keys)
+        slots = self._slots[np.searchsorted(self._keys[:-1], keys + kind)]
+        runs = (slots["row_after"] * (slots["key"] == keys + kind)).tolist()
+        return [self._links[run >> 8 : (run >> 8) + (run & 255)] for run in runs]
+
+
 class Viewed(NamedTuple):
     liked: np.ndarray  # latest first
     weights: np.ndarray
@@ -33,13 +49,16 @@ class Viewed(NamedTuple):
     blocked: np.ndarray
     followed: np.ndarray
     banned: np.ndarray
+    cues: dict  # by kind, a list of (weight, links)
 
     @property
     def emphasis(self):
         return RECENCY[: len(self.liked)] * self.weights
 
 
-def view(find, action_weights, profile, seen_since=0, engaged_since=-(2**62), excluded=b""):
+def view(
+    find, action_weights, profile, seen_since=0, engaged_since=-(2**62), excluded=b"", cues=None
+):
     entries = np.frombuffer(profile.history, ENTRY)[::-1]
     rows, weights = find(entries["item"]), action_weights.of(entries["action"], entries["value"])
     weights[rows < 0] = 0
@@ -59,6 +78,12 @@ def view(find, action_weights, profile, seen_since=0, engaged_since=-(2**62), ex
     led_to_like = (shown_rows[:, None] == liked) & (shown["time"][:, None] <= times + 1800 * 10**6)
     others = np.append(shown_rows[~led_to_like.any(axis=1)], find(np.frombuffer(excluded, "i8")))
     relations = np.frombuffer(profile.relations, LINKED)
+    praises = (weights > 0) & (action_weights.unscaled(entries["action"]) > 1) & ~is_disliked
+    praised, heeded = latest[np.isin(rows[latest], rows[praises])], {}
+    for kind, places in (THUMB_UP, praised), (THUMB_DOWN, latest[is_disliked[latest]]):
+        found = zip(RECENCY, cues(entries["item"][places[:4]], kind) if cues else (), strict=False)
+        heeded[kind] = [(weight, links) for weight, links in found if len(links)]
+    heeded[SEARCHED] = _searched(find, cues, profile.searches, liked, times) if cues else []
     return Viewed(
         liked,
         strongest[order],
@@ -69,7 +94,25 @@ def view(find, action_weights, profile, seen_since=0, engaged_since=-(2**62), ex
         np.append(rows[blocked], others[others >= 0]),
         relations["other"][relations["flags"] <= 3] & ~15,
         relations["other"][relations["flags"] > 3] & ~15,
+        heeded,
     )
+
+
+def _searched(find, cues, packed, liked, times):
+    if not packed:
+        return []
+    searches = np.frombuffer(packed, SEARCH)[::-1]
+    keys = searches["key"][searches["time"] >= max(searches["time"][0], *times[:1], 0) - 14 * DAY]
+    keys = keys[(find(keys) < 0) | np.isin(find(keys), liked)]
+    found = [links for links in cues(keys, SEARCHED) if len(links)][:12]
+    return [(RECENCY[place // 3], links) for place, links in enumerate(found)]
+
+
+def cue_merits(cues):
+    """The rows that some cues lead to, end to end, and what each link adds."""
+    rows = np.concatenate([np.zeros(0, np.int32), *(links["row"] for _, links in cues)])
+    parts = (weight * STRENGTHS[links["merit"]] for weight, links in cues)
+    return rows, np.concatenate([np.zeros(0, np.float32), *parts])
 
 
 def recent_links(bundle, liked):

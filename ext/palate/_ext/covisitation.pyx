@@ -16,8 +16,11 @@ cdef enum:
 
 
 def count_links(const int32_t[::1] users, const int32_t[::1] rows, Py_ssize_t row_count,
-                Py_ssize_t keep, float damping):
-    """Each row's strongest links, as (starts, links). Events come by user, then by time."""
+                Py_ssize_t keep, float damping, Py_ssize_t targets=2**31):
+    """Each row's strongest links, as (starts, links). Events come by user, then by time.
+
+    Links lead only to the first `targets` rows.
+    """
     cdef Py_ssize_t events = rows.shape[0]
     counts = np.bincount(rows, minlength=row_count)
     if users.shape[0] != events or len(counts) != row_count:
@@ -46,7 +49,7 @@ def count_links(const int32_t[::1] users, const int32_t[::1] rows, Py_ssize_t ro
             for i in range(firsts[row], firsts[row + 1]):
                 at = occurrences[i]
                 for other in range(max(at - WIDE, 0), min(at + WIDE + 1, events)):
-                    if users[other] != users[at] or rows[other] == row:
+                    if users[other] != users[at] or rows[other] == row or rows[other] >= targets:
                         continue
                     cell = &sums[rows[other], 0]
                     touched[size] = rows[other]

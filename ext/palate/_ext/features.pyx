@@ -5,7 +5,8 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from palate._ext.layout cimport (
-    DIMENSIONS, FOLLOWS, NUMBERS, TAGS, TIME_SCALES, TRAITS, Item, Link, Totals, Vector, bit_count,
+    CUE_KINDS, DIMENSIONS, FOLLOWS, NUMBERS, TAGS, TIME_SCALES, TRAITS, Item, Link, Standing,
+    Totals, Vector, bit_count,
 )
 from palate._ext.matches cimport lowest_bit
 from palate._ext.series cimport fill, largest, minus, over_best
@@ -21,7 +22,7 @@ import numpy as np
 FEATURES = (
     *(f"covisit_{kind}_{window}" for kind in ("near", "wide", "back")
       for window in ("1", "1_relative", "2nd", "5", "5_relative", "30", "30_relative")),
-    "covisit_hits",
+    "covisit_hits", "search", "thumbs_up", "thumbs_down",
     *(f"{space}_{window}" for space in ("als", "content")
       for window in ("1", "1_relative", "2nd", "5", "5_relative", "30", "30_relative",
                      "long", "long_relative", "disliked")),
@@ -31,7 +32,7 @@ FEATURES = (
     *(f"number{number}{form}" for number in range(NUMBERS) for form in ("", "_from_1", "_from_30")),
     "trend_hours", "trend_day", "trend_week", "trend_months", "rising",
     "popularity", "popularity_over_usual", "click_rate", "dislike_rate", "age", "born_after_1",
-    "audience_age_gap", "audience_gender_match",
+    "audience_age_gap", "audience_gender_match", "popularity_bucket", "popularity_per_presentation",
     "followed", "liked_place", "liked_times",
     "history_length", "last_weight", "seconds_1_to_2nd", "seconds_1_to_5th",
     "user_age", "user_gender", *(f"user_trait{trait}" for trait in range(TRAITS - 2)),
@@ -84,6 +85,7 @@ cdef class Gatherer:
             self._tags()
             self._numbers()
             self._standing(now)
+            self._presentation()
             self._ties()
             self._user()
 
@@ -121,8 +123,6 @@ cdef class Gatherer:
                 cell[1] += weight * strengths[link.wide]
                 cell[2] += weight * strengths[link.back]
                 cell[3] += weight
-        for i in range(count):
-            marks[self.rows[i]] = 0
         for kind in range(3):
             for i in range(7):
                 out[i] = self._next()
@@ -139,6 +139,21 @@ cdef class Gatherer:
         for i in range(count):
             cell = sums + 4 * BANDS * (i + 1) + 3
             out[0][i] = cell[0] + cell[4] + cell[8] + cell[12]
+        for kind in range(CUE_KINDS):
+            self._cues(kind)
+        for i in range(count):
+            marks[self.rows[i]] = 0
+
+    cdef void _cues(self, int kind) noexcept nogil:
+        """While the candidates are marked. Missing for a user with no cue of the kind."""
+        cdef float *out = fill(self._next(), self.count, 0 if self.viewer.cue_counts[kind] else NAN)
+        cdef Py_ssize_t place, i, mark
+        for place in range(self.viewer.cue_counts[kind]):
+            cue = self.viewer.cues[kind][place]
+            for i in range(cue.length):
+                mark = self.viewer.marks[cue.links[i].row]
+                if mark:
+                    out[mark - 1] += cue.weight * self.tables.strengths[cue.links[i].merit]
 
     cdef void _affinities(self, bint content, const Vector *long_term) noexcept nogil:
         """Cosines with parts of the history, in the content space or the ALS one."""
@@ -320,6 +335,16 @@ cdef class Gatherer:
             out[10][i] = item.born - last_born
             out[11][i] = age - item.audience_age
             out[12][i] = gender * item.audience_gender
+
+    cdef void _presentation(self) noexcept nogil:
+        cdef float *buckets = fill(self._next(), self.count, NAN)
+        cdef float *percentiles = fill(self._next(), self.count, NAN)
+        cdef Standing standing
+        cdef Py_ssize_t i
+        for i in range(self.count if self.tables.totals.impressions else 0):
+            standing = self.tables.standing[self.rows[i]]
+            if standing.bucket:
+                buckets[i], percentiles[i] = standing.bucket - 1, standing.percentile - 1
 
     cdef void _ties(self) noexcept nogil:
         """Whether the user follows the author, and how lately and often they liked the item."""

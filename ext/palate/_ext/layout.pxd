@@ -1,6 +1,6 @@
 # The records that kernels share. tables.pyx hands their NumPy types to Python.
 
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cdef enum:
     DIMENSIONS = 64
@@ -11,6 +11,21 @@ cdef enum:
     MEDOIDS = 3
     PICKS = 96
     TRAITS = 6  # age, gender, then user attributes
+    ARMS = 256
+    ROUNDS = 64
+
+# In the order of config.SOURCES.
+cdef enum:
+    CATALOGUE, PINNED, EXPLORE, BANDIT, DIFFERENT, FOLLOWING, AGAIN, SEARCH, THUMBS, COVISITATION
+    SHORT_TERM_TASTES, LONG_TERM_TASTES, ALS, MATCHING, FRESH, GROUP, TRENDING, SOURCE_COUNT
+
+# After the last come the decks of newcomers' age and gender groups.
+cdef enum:
+    DISCOVERY_DECK, DIFFERENT_DECK, TRENDING_DECK, NEWCOMERS_DECK
+
+# Kinds of cue. Each is added to an item's key, or a search term's, to look up its links.
+cdef enum:
+    SEARCHED, THUMB_UP, THUMB_DOWN, CUE_KINDS
 
 # A user's relations to another.
 cdef enum:
@@ -86,11 +101,21 @@ cdef struct Link:
     uint8_t back
     uint8_t merit
 
-# A fresh item with its Beta posterior.
-cdef struct Arm:
-    int32_t row
-    float alpha
-    float beta
+# A bandit's arms, best first, with rounds of draws from their posteriors as logit codes.
+cdef struct Deck:
+    int64_t keys[ARMS]
+    int16_t rounds[ROUNDS][ARMS]
+    int64_t count
+
+# An item's popularity per presentation. Both count from 1, and are 0 for an item never shown.
+cdef struct Standing:
+    uint8_t bucket
+    uint8_t percentile
+
+# A search term, or an item that a search led to.
+cdef struct Search:
+    int64_t key
+    int64_t time
 
 cdef struct Entry:
     int64_t item
@@ -109,6 +134,11 @@ cdef struct Tastes:
     int64_t picks[PICKS]
     Vector content
     Vector factors
+
+
+cdef inline int16_t logit_code(float log_odds) noexcept nogil:
+    """Positive, and small enough to add to another."""
+    return <int16_t>(8192 + 512 * min(max(log_odds, <float>-15), <float>15))
 
 
 cdef inline int bit_count(uint64_t bits) noexcept nogil:

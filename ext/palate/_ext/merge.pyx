@@ -1,31 +1,26 @@
 """The candidate merge: each source adds its best items that may be shown and aren't in yet."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from palate._ext.layout cimport DIMENSIONS, FOLLOWS, NEIGHBOURS, Item, Link, Vector
+from palate._ext.explore cimport Explorer
+from palate._ext.gate cimport EVERYONE, FOLLOWED, HELD, TAKEN, Gate, passes
+from palate._ext.layout cimport (
+    AGAIN, ALS, CATALOGUE, COVISITATION, DIMENSIONS, FOLLOWING, FOLLOWS, FRESH, GROUP,
+    LONG_TERM_TASTES, MATCHING, NEIGHBOURS, PINNED, SEARCH, SEARCHED, SHORT_TERM_TASTES,
+    SOURCE_COUNT, THUMB_UP, THUMBS, TRENDING, Deck, Item, Vector,
+)
 from palate._ext.matches cimport Pool, bits_of, has_bit, lowest_bit
-from palate._ext.randomness cimport beta_draw
 from palate._ext.selection cimport keep_best, place_of, ranked, score_of, sift_down, sort_best
 from palate._ext.tables cimport Tables, check_rows, links_of, row_of
 from palate._ext.vectors cimport add_scaled, dots, prefetch, set_direction
-from palate._ext.viewer cimport ANCHORS, RECENT, SHORT_TERM, Viewer, link_limit, relation_to
+from palate._ext.viewer cimport ANCHORS, RECENT, SHORT_TERM, Cue, Viewer, link_limit, relation_to
 
 import numpy as np
 
-# In the order of config.SOURCES.
 cdef enum:
-    CATALOGUE, PINNED, FOLLOWING, AGAIN, COVISITATION, SHORT_TERM_TASTES, LONG_TERM_TASTES, ALS
-    MATCHING, FRESH, GROUP, TRENDING, SOURCE_COUNT
-
-# In the order of config.AUTHORS.
-cdef enum:
-    EVERYONE, FOLLOWED, OTHERS
-
-cdef enum:
-    HELD = 0xFFFE  # a lower mark is a place in the pool
-    TAKEN = 0xFFFF
+    RISING = 16  # the trending bandit's best arms, which go before decayed popularity
     POOL = 16384
     SAMPLE_STEP = 16
     KINDS = 4096
@@ -44,10 +39,9 @@ cdef class Merger:
     cdef Viewer viewer
     cdef Tables tables
     cdef uint16_t *marks
-    cdef const uint64_t *matching
-    cdef uint32_t second
+    cdef Gate gate
+    cdef Py_ssize_t search_first, search_end
     cdef Py_ssize_t count, focus, per_author, per_category
-    cdef int authors
     cdef uint16_t by_author[KINDS]
     cdef uint16_t by_category[KINDS]
     cdef int32_t pool_rows[POOL]
@@ -63,10 +57,15 @@ cdef class Merger:
         self._merits = self.merits = np.zeros(capacity, np.float32)
         self.in_order = np.arange(POOL, dtype=np.int32)
 
+    @property
+    def searched(self):
+        """The span of the candidates that the search source added."""
+        return self.search_first, self.search_end
+
     def merge(self, tuple quotas, Py_ssize_t limit, Py_ssize_t least, const int32_t[::1] group,
-              int64_t now, uint64_t seed, int authors=EVERYONE, bytes pins not None=b"",
+              int64_t now, int authors=EVERYONE, bytes pins not None=b"",
               match=None, Py_ssize_t focus=-1, Py_ssize_t per_author=0, Py_ssize_t per_category=0,
-              bint fill=True):
+              bint fill=True, Explorer explorer=None):
         """Gather up to limit candidates, and least if the catalogue has them. Returns how many.
 
         With a focus, only that one of the short-term tastes proposes.
@@ -83,11 +82,11 @@ cdef class Merger:
             quota[i] = quotas[i - FOLLOWING]
         check_rows(self.tables, group, group.shape[0])
         bits = match.bits if match else None
-        self.matching = NULL
+        self.gate.matching = NULL
         if bits is not None:
-            self.matching = bits_of(self.tables, bits)
-        self.count, self.second = 0, min(max(now // 1000000, 0), 0xFFFFFFFE)
-        self.authors, self.focus = authors, focus
+            self.gate.matching = bits_of(self.tables, bits)
+        self.count, self.gate.second = 0, min(max(now // 1000000, 0), 0xFFFFFFFE)
+        self.gate.authors, self.focus, self.search_first, self.search_end = authors, focus, 0, 0
         self.per_author, self.per_category = per_author, per_category
         if per_author or per_category:
             memset(self.by_author, 0, sizeof(self.by_author))
@@ -99,12 +98,12 @@ cdef class Merger:
                     self.marks[viewer.blocked[i]] = TAKEN
                 for i in range(pin_count):
                     if self.count < least:
-                        self._offer(
-                            PINNED, row_of(self.tables.slots, self.tables.slot_mask, pin_keys[i]),
-                            -i, -1)
+                        self._offer(PINNED, self._row(pin_keys[i]), -i, -1)
                 self.pinned = self.count
                 for i in range(viewer.held_count):
                     self.marks[viewer.held[i]] = max(self.marks[viewer.held[i]], HELD)
+                if explorer is not None:
+                    explorer.admit(&self.gate)
                 if authors == FOLLOWED:
                     self._add_followed(max(limit, enough))
                 else:
@@ -115,12 +114,12 @@ cdef class Merger:
                     with nogil:
                         self._add_matching(pool, self._end(quota[MATCHING], limit - reserved))
             if authors != FOLLOWED:
-                self._add_fresh(self._end(quota[FRESH], limit), seed)
+                self._add_list(FRESH, self.tables.fresh, self.tables.fresh_count,
+                               self._end(quota[FRESH], limit))
                 if group.shape[0]:
                     self._add_list(GROUP, &group[0], group.shape[0], self._end(quota[GROUP], limit))
                 if quota[TRENDING]:  # it also takes the room that the others left
-                    self._add_list(
-                        TRENDING, self.tables.trending, self.tables.trending_count, limit)
+                    self._add_trending(<Deck *>explorer.trending if explorer else NULL, limit)
                 if fill and least:
                     self._add_catalogue(max(enough, limit if quota[TRENDING] else 0))
             self._take_back(least)
@@ -136,18 +135,12 @@ cdef class Merger:
     cdef inline Py_ssize_t _end(self, Py_ssize_t quota, Py_ssize_t limit) noexcept nogil:
         return min(self.count + quota, limit)
 
+    cdef inline int32_t _row(self, int64_t key) noexcept nogil:
+        return row_of(self.tables.slots, self.tables.slot_mask, key)
+
     cdef inline bint _may_show(self, int32_t row) noexcept nogil:
         cdef const Item *item = self.tables.items + row
-        cdef int relation
-        if self.matching and not has_bit(self.matching, row):
-            return False
-        if (self.marks[row] >= HELD) | (self.tables.until[row] <= self.second):
-            return False
-        if self.viewer.bans or self.authors != EVERYONE:
-            relation = relation_to(self.viewer, item.author)
-            if relation > FOLLOWS or self.authors == (OTHERS if relation else FOLLOWED):
-                return False
-        return not (
+        return passes(&self.gate, self.viewer, row) and not (
             self.per_author and item.author
             and self.by_author[_kind(item.author)] >= self.per_author
             or self.per_category and item.categories
@@ -171,11 +164,15 @@ cdef class Merger:
         self.count += 1
 
     cdef void _add_personal(self, const Py_ssize_t *quota, Py_ssize_t limit) noexcept nogil:
-        if self.authors == EVERYONE:
+        if self.gate.authors == EVERYONE:
             self._add_followed(self._end(quota[FOLLOWING], limit))
         self._add_list(
             AGAIN, self.viewer.liked, self.viewer.liked_count, self._end(quota[AGAIN], limit))
-        # Most users get nothing from the two above, so their room comes out of the largest quota.
+        self.search_first = self.count
+        self._add_cued(SEARCH, SEARCHED, self._end(quota[SEARCH], limit))
+        self.search_end = self.count
+        self._add_cued(THUMBS, THUMB_UP, self._end(quota[THUMBS], limit))
+        # Many users get nothing from those above, so their room comes out of the largest quota.
         self._add_covisited(min(quota[COVISITATION], limit) - self.count)
         self._add_neighbours(
             SHORT_TERM_TASTES, max(self.focus, 0), self.focus + 1 or SHORT_TERM,
@@ -200,7 +197,7 @@ cdef class Merger:
             sift_down(heap, size, i)
         while size and self.count < end:
             post = self.tables.posts[place_of(heap[0])]
-            if self.marks[post.row] < HELD and self.tables.until[post.row] > self.second and (
+            if self.marks[post.row] < HELD and self.tables.until[post.row] > self.gate.second and (
                     relation_to(self.viewer, self.tables.items[post.row].author) == FOLLOWS):
                 self._offer(FOLLOWING, post.row, -self.count, -1)
             if post.older >= 0 and not (self.per_author and self.per_author <= self.by_author[
@@ -228,44 +225,53 @@ cdef class Merger:
                                 -(rank * ANCHORS + taste), self.viewer.anchors[taste])
 
     cdef void _add_covisited(self, Py_ssize_t quota) noexcept nogil:
-        cdef const Link *links[RECENT]
-        cdef Py_ssize_t lengths[RECENT]
+        cdef Cue cues[RECENT]
+        cdef Cue *cue = cues
+        cdef Py_ssize_t place, i, last = min(self.viewer.liked_count, self.focus + 1 or RECENT)
+        for place in range(max(self.focus, 0), min(last, RECENT) if quota > 0 else 0):
+            cue.weight, cue.anchor = self.viewer.emphasis[place], self.viewer.liked[place]
+            cue.length = links_of(self.tables, cue.anchor, link_limit(place), &cue.links)
+            for i in range(0, cue.length, 8):
+                prefetch(cue.links + i)
+            cue += 1
+        self._add_linked(COVISITATION, cues, cue - cues, quota)
+
+    cdef void _add_cued(self, int source, int kind, Py_ssize_t end) noexcept nogil:
+        self._add_linked(
+            source, self.viewer.cues[kind], self.viewer.cue_counts[kind], end - self.count)
+
+    cdef void _add_linked(self, int source, const Cue *cues, Py_ssize_t count,
+                          Py_ssize_t quota) noexcept nogil:
         cdef const float *strengths = self.tables.strengths
         cdef uint16_t *marks = self.marks
-        cdef Py_ssize_t place, i, size = 1, first = max(self.focus, 0)
-        cdef Py_ssize_t last = min(self.viewer.liked_count, self.focus + 1 or RECENT, RECENT)
-        cdef int32_t row, anchor
+        cdef Py_ssize_t place, i, size = 1
+        cdef Cue cue
+        cdef int32_t row
         cdef uint16_t mark
         cdef bint new
-        cdef float weight
         if quota <= 0:
             return
-        for place in range(first, last):
-            lengths[place] = links_of(
-                self.tables, self.viewer.liked[place], link_limit(place), &links[place])
-            for i in range(0, lengths[place], 8):
-                prefetch(links[place] + i)
-        for place in range(first, last):
-            for i in range(lengths[place]):
-                prefetch(marks + links[place][i].row)
+        for place in range(count):
+            for i in range(cues[place].length):
+                prefetch(marks + cues[place].links[i].row)
         # Pool place 0 soaks up what is taken, so that the loop needs no branch.
-        for place in range(first, last):
-            weight, anchor = self.viewer.emphasis[place], self.viewer.liked[place]
-            for i in range(lengths[place]):
-                row = links[place][i].row
+        for place in range(count):
+            cue = cues[place]
+            for i in range(cue.length):
+                row = cue.links[i].row
                 mark = marks[row]
                 new = mark == 0
                 self.pool_rows[size] = row
-                self.pool_anchors[size] = anchor
+                self.pool_anchors[size] = cue.anchor
                 self.pool_merits[size] = 0
                 mark |= size & -<Py_ssize_t>new
                 marks[row] = mark
                 size += new
                 self.pool_merits[mark & -<int>(mark < HELD)] += (
-                    weight * strengths[links[place][i].merit])
+                    cue.weight * strengths[cue.links[i].merit])
         for i in range(1, size):
             marks[self.pool_rows[i]] = 0
-        self._add_best(COVISITATION, 1, size, quota)
+        self._add_best(source, 1, size, quota)
 
     cdef void _add_matching(self, Pool pool, Py_ssize_t end) noexcept nogil:
         """An exact scan of a filter's matches, against the mean of the user's tastes."""
@@ -291,7 +297,7 @@ cdef class Merger:
             self.keys[i] = ranked(self.pool_merits[i * SAMPLE_STEP], i)
         passing = 8 + (2 * (end - self.count) + self.viewer.blocked_count
                        + self.viewer.held_count) // SAMPLE_STEP
-        if passing < sampled and not (self.authors or self.per_author or self.per_category):
+        if passing < sampled and not (self.gate.authors or self.per_author or self.per_category):
             bar = score_of(self.keys[sort_best(self.keys, sampled, passing) - 1])
         for i in range(size):
             self.pool_rows[kept], self.pool_anchors[kept] = pool.rows[i], -1
@@ -300,18 +306,12 @@ cdef class Merger:
             kept += merit >= bar
         self._add_best(MATCHING, 0, kept, end - self.count)
 
-    cdef void _add_fresh(self, Py_ssize_t end, uint64_t state) noexcept nogil:
-        cdef Py_ssize_t i, size = 0
-        if self.count >= end:
-            return
-        for i in range(min(self.tables.fresh_count, POOL)):
-            arm = self.tables.fresh[i]
-            if arm.row >= 0 and arm.alpha > 0 and arm.beta > 0:
-                self.pool_rows[size] = arm.row
-                self.pool_anchors[size] = -1
-                self.pool_merits[size] = beta_draw(&state, arm.alpha, arm.beta)
-                size += 1
-        self._add_best(FRESH, 0, size, end - self.count)
+    cdef void _add_trending(self, const Deck *deck, Py_ssize_t end) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(min(deck.count, RISING) if deck else 0):
+            if self.count < end:
+                self._offer(TRENDING, self._row(deck.keys[i]), RISING - i, -1)
+        self._add_list(TRENDING, self.tables.trending, self.tables.trending_count, end)
 
     cdef void _add_best(self, int source, Py_ssize_t first, Py_ssize_t size,
                         Py_ssize_t quota) noexcept nogil:
@@ -320,7 +320,7 @@ cdef class Merger:
         cdef Py_ssize_t i, place, best, count = 0, end = self.count + quota
         for i in range(first, size):
             keys[count] = ranked(self.pool_merits[i], i)
-            count += not self.matching or has_bit(self.matching, self.pool_rows[i])
+            count += not self.gate.matching or has_bit(self.gate.matching, self.pool_rows[i])
         best = keep_best(keys, count, quota)
         while best:
             for i in range(best):
@@ -346,11 +346,11 @@ cdef class Merger:
         for i in range((rows + 63) // 64):
             if self.count >= end or tried > patience:
                 return
-            word = self.matching[i] if self.matching else ~<uint64_t>0
+            word = self.gate.matching[i] if self.gate.matching else ~<uint64_t>0
             while word and self.count < end:
                 row = 64 * i + lowest_bit(word)
                 word &= word - 1
-                if row < rows and self.tables.until[row] > self.second:
+                if row < rows and self.tables.until[row] > self.gate.second:
                     self._offer(CATALOGUE, row, -row, -1)
                     tried += 1
 
@@ -358,6 +358,7 @@ cdef class Merger:
         """Fill the page with what was served longest ago."""
         cdef Py_ssize_t i
         cdef int32_t row
+        cdef int source = FOLLOWING if self.gate.authors == FOLLOWED else CATALOGUE
         self.more = self.count > least
         for i in range(self.viewer.held_count - 1, -1, -1):
             row = self.viewer.held[i]
@@ -366,7 +367,7 @@ cdef class Merger:
             if self.marks[row] == HELD:
                 self.marks[row] = 0
                 if self.count < least:
-                    self._offer(FOLLOWING if self.authors == FOLLOWED else CATALOGUE, row, -i, -1)
+                    self._offer(source, row, -i, -1)
                 else:
                     self.more = self._may_show(row)
 

@@ -1,7 +1,7 @@
-"""A feed's rules over its candidates: boosts, dislikes, spacing, duplicates and new items."""
+"""A feed's rules over its candidates: boosts, dislikes, spacing, duplicates and searches."""
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memmove, memset
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memmove, memset
 
 from palate._ext.layout cimport Item, bit_count
 from palate._ext.matches cimport bits_of, has_bit
@@ -14,15 +14,9 @@ import numpy as np
 cdef enum:
     DISLIKES = 8
     # When every candidate breaks a rule, the cheapest breach is made.
-    TRIED_COST = 1  # in a slot for new items, those that nobody has liked yet go first
-    OLD_COST = 2
-    CATEGORY_COST = 4
+    CATEGORY_COST = 2
     AUTHOR_COST = 1 << 12
     DUPLICATE_COST = 1 << 20
-    # An item is new until it is this old, or has had this much attention.
-    NEW_DAYS = 3
-    NEW_ENGAGEMENTS = 20
-    NEW_IMPRESSIONS = 500
 
 cdef float UNLIKE = 0.5  # the cosine below which a dislike has no effect
 
@@ -32,13 +26,16 @@ cdef class Rules:
 
     def __init__(self, Viewer viewer not None, const int32_t[::1] rows):
         self.viewer, self.items, self.rows = viewer, viewer.tables.items, rows
-        self.likeness = np.zeros(rows.shape[0], np.float32)
-        self.products = np.zeros(rows.shape[0], np.float32)
+        self.likeness, self.first_likeness, self.products = np.zeros((3, len(rows)), np.float32)
+        self.authors = np.zeros(len(rows) + 1, np.uint32)
 
     def start(self, Py_ssize_t count, float[::1] scores, float dislike_penalty, int author_spacing,
               int category_spacing, float duplicate, bytes earlier not None, Py_ssize_t slot=0,
-              Py_ssize_t new_item_every=0):
-        """Take the first count rows, the keys of the scroll's latest items, and its length."""
+              Py_ssize_t search_every=0, tuple searched=(0, 0)):
+        """Take the first count rows, the keys of the scroll's latest items, and its length.
+
+        `searched` is the span of the candidates that came from the search source.
+        """
         cdef const int64_t *keys = <const int64_t *><const char *>earlier
         cdef Py_ssize_t i, shown = len(earlier) // 8
         cdef int32_t row
@@ -46,11 +43,14 @@ cdef class Rules:
         check_rows(self.viewer.tables, self.rows, count)
         if count > scores.shape[0] or not 0 <= max(author_spacing, category_spacing) <= MAX_SPACING:
             raise ValueError("the scores or the spacing do not fit")
-        self.count, self.breaches, self.duplicate = count, 0, duplicate
+        self.count, self.duplicate = count, duplicate
         self.author_spacing, self.category_spacing = author_spacing, category_spacing
-        self.slot, self.new_item_every = slot, new_item_every
-        memset(self.authors, 0, sizeof(self.authors))
-        memset(self.categories, 0, sizeof(self.categories))
+        self.search_first, self.search_end = searched
+        self.search_every = search_every if self.search_end > self.search_first else 0
+        memset(&self.trail, 0, sizeof(Trail))
+        self.trail.unsearched = slot % max(search_every, 1)
+        for i in range(count):
+            self.authors[i] = self.items[self.rows[i]].tags[0]
         if dislike_penalty and self.viewer.disliked_count:
             self.likeness[:count] = 0
             for i in range(min(self.viewer.disliked_count, DISLIKES)):
@@ -64,6 +64,8 @@ cdef class Rules:
             row = row_of(self.viewer.tables.slots, self.viewer.tables.slot_mask, keys[i])
             if row >= 0:
                 self._follow(self.items + row)
+        self.first_trail = self.trail
+        memcpy(&self.first_likeness[0], &self.likeness[0], 4 * count if duplicate else 0)
 
     def boost(self, float[::1] scores, const uint64_t[::1] bits, float amount):
         cdef const uint64_t *matching = bits_of(self.viewer.tables, bits)
@@ -71,33 +73,58 @@ cdef class Rules:
         for i in range(min(self.count, scores.shape[0])):
             scores[i] += amount * has_bit(matching, self.rows[i])
 
+    cdef void rewind(self) noexcept nogil:
+        """Go back to the top of the page."""
+        self.trail, self.breaches = self.first_trail, 0
+        if self.duplicate:
+            memcpy(&self.likeness[0], &self.first_likeness[0], 4 * self.count)
+
     cdef int cost(self, Py_ssize_t place) noexcept nogil:
-        """Of putting a candidate in the next slot: 0 when it breaks no rule."""
-        cdef const Item *item = self.items + self.rows[place]
-        cdef int i, cost = 0
-        if self.duplicate and self.likeness[place] >= self.duplicate:
-            cost = DUPLICATE_COST
-        for i in range(self.author_spacing if item.author else 0):
-            cost += AUTHOR_COST * (self.authors[i] == item.author)
-        for i in range(self.category_spacing):
-            cost += CATEGORY_COST * bit_count(self.categories[i] & item.categories)
-        if self.new_item_every and (self.slot + 1) % self.new_item_every == 0:
-            if (item.born > self.viewer.tables.totals.last_day - NEW_DAYS
-                    and item.engagements < NEW_ENGAGEMENTS and item.impressions < NEW_IMPRESSIONS):
-                cost += TRIED_COST * (item.engagements + item.dislikes > 0)
-            else:
-                cost += OLD_COST
+        cdef int32_t cost
+        self.costs(&cost, place, 1)
         return cost
 
+    cdef void costs(self, int32_t *out, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        """Of putting each of a run of candidates in the next slot: 0 when it breaks no rule."""
+        cdef const uint32_t *authors = &self.authors[first]
+        cdef Py_ssize_t i, back
+        cdef uint32_t author
+        for i in range(count):
+            out[i] = 0
+        for i in range(count if self.duplicate else 0):
+            out[i] = DUPLICATE_COST * (self.likeness[first + i] >= self.duplicate)
+        for back in range(self.author_spacing):
+            author = self.trail.authors[back]
+            for i in range(count if author else 0):
+                out[i] += AUTHOR_COST * (authors[i] == author)
+        for back in range(self.category_spacing):
+            for i in range(count):
+                out[i] += CATEGORY_COST * bit_count(
+                    self.trail.categories[back] & self.items[self.rows[first + i]].categories)
+        if 0 < self.search_every <= self.trail.unsearched + 1:
+            for i in range(count):
+                out[i] += SEARCH_COST * (not self.search_first <= first + i < self.search_end)
+
+    cdef bint may_swap(self, Py_ssize_t place, Py_ssize_t other) noexcept nogil:
+        """Whether either could follow the other."""
+        cdef const Item *item = self.items + self.rows[place]
+        return not (
+            self.author_spacing and item.author and self.authors[place] == self.authors[other]
+            or self.category_spacing and item.categories & self.items[self.rows[other]].categories
+            or 0 < self.search_every <= self.trail.unsearched + 2)
+
     cdef void put(self, Py_ssize_t place) noexcept nogil:
-        self.breaches += self.cost(place) % DUPLICATE_COST > OLD_COST
-        self.slot += 1
+        self.breaches += self.cost(place) % DUPLICATE_COST > SEARCH_COST
+        self.trail.unsearched += 1
+        if self.search_first <= place < self.search_end:
+            self.trail.unsearched = 0
         self._follow(self.items + self.rows[place])
 
     cdef void _follow(self, const Item *item) noexcept nogil:
-        memmove(&self.authors[1], self.authors, (MAX_SPACING - 1) * 8)
-        memmove(&self.categories[1], self.categories, (MAX_SPACING - 1) * 8)
-        self.authors[0], self.categories[0] = item.author, item.categories
+        cdef Trail *trail = &self.trail
+        memmove(&trail.authors[1], trail.authors, (MAX_SPACING - 1) * 4)
+        memmove(&trail.categories[1], trail.categories, (MAX_SPACING - 1) * 8)
+        trail.authors[0], trail.categories[0] = item.tags[0], item.categories
         if self.duplicate and item.content_scale:
             self._compare(item)
 

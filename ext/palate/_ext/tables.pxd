@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from palate._ext.layout cimport Arm, Fact, Item, Link, Post, Slot, Totals
+from palate._ext.layout cimport Fact, Item, Link, Post, Slot, Standing, Totals
 
 
 cdef class Tables:
@@ -16,8 +16,9 @@ cdef class Tables:
     cdef int32_t *moved
     cdef int32_t *trending
     cdef Py_ssize_t trending_count
-    cdef Arm *fresh
+    cdef int32_t *fresh
     cdef Py_ssize_t fresh_count
+    cdef Standing *standing
     cdef Fact *facts
     cdef Post *posts
     cdef Py_ssize_t post_capacity
@@ -26,6 +27,9 @@ cdef class Tables:
     cdef Link *links
     cdef int64_t *link_starts
     cdef Py_ssize_t linked_rows
+    cdef Slot *cues
+    cdef uint64_t cue_mask
+    cdef Link *cue_links
     cdef float strengths[256]
 
     cdef void *_bind(self, array, dtype, Py_ssize_t least) except? NULL

@@ -3,18 +3,22 @@
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from palate._ext cimport layout
-from palate._ext.layout cimport Arm, Fact, Item, Link, Post, Slot, Tastes, Totals
+from palate._ext.layout cimport (
+    Deck, Fact, Item, Link, Post, Search, Slot, Standing, Tastes, Totals,
+)
 from palate._ext.selection cimport keep_best, place_of, ranked, sort_best
 from palate._ext.vectors cimport dots, prefetch, quantise
 
 import numpy as np
 
-cdef char _sample[4096]
+cdef char _sample[65536]
 ITEM = np.asarray(<Item[:1]><Item *>_sample).dtype
 TOTALS = np.asarray(<Totals[:1]><Totals *>_sample).dtype
 SLOT = np.asarray(<Slot[:1]><Slot *>_sample).dtype
 LINK = np.asarray(<Link[:1]><Link *>_sample).dtype
-ARM = np.asarray(<Arm[:1]><Arm *>_sample).dtype
+DECK = np.asarray(<Deck[:1]><Deck *>_sample).dtype
+STANDING = np.asarray(<Standing[:1]><Standing *>_sample).dtype
+SEARCH = np.asarray(<Search[:1]><Search *>_sample).dtype
 FACT = np.asarray(<Fact[:1]><Fact *>_sample).dtype
 POST = np.asarray(<Post[:1]><Post *>_sample).dtype
 TASTES = np.asarray(<Tastes[:1]><Tastes *>_sample).dtype
@@ -22,6 +26,9 @@ DIMENSIONS, TAGS, NUMBERS = layout.DIMENSIONS, layout.TAGS, layout.NUMBERS
 NEIGHBOURS, TRAITS = layout.NEIGHBOURS, layout.TRAITS
 FOLLOWS, FRIENDS, BLOCKS = layout.FOLLOWS, layout.FRIENDS, layout.BLOCKS
 MUTES, BLOCKED_BY = layout.MUTES, layout.BLOCKED_BY
+ARMS, DISCOVERY_DECK, DIFFERENT_DECK = layout.ARMS, layout.DISCOVERY_DECK, layout.DIFFERENT_DECK
+TRENDING_DECK, NEWCOMERS_DECK = layout.TRENDING_DECK, layout.NEWCOMERS_DECK
+SEARCHED, THUMB_UP, THUMB_DOWN = layout.SEARCHED, layout.THUMB_UP, layout.THUMB_DOWN
 # What each code in a Link stands for: twelve steps to a doubling, up to 1.
 STRENGTHS = np.append(0, np.exp2(np.arange(-254, 1) / 12)).astype(np.float32)
 
@@ -32,7 +39,7 @@ cdef enum:
 cdef class Tables:
     """Binds the arrays once, so that a request pays for no buffer look-ups."""
 
-    def __init__(self, columns, link_starts=None, links=None):
+    def __init__(self, columns, link_starts=None, links=None, cues=None, cue_links=None):
         self.arrays = []
         self.capacity = len(columns.items)
         self.totals = <Totals *>self._bind(columns.totals, TOTALS, 1)
@@ -53,8 +60,12 @@ cdef class Tables:
         self.moved = <int32_t *>self._bind(columns.moved, np.int32, self.capacity)
         self.trending = <int32_t *>self._bind(columns.trending, np.int32, 1)
         self.trending_count = len(columns.trending)
-        self.fresh = <Arm *>self._bind(columns.fresh, ARM, 1)
+        self.fresh = <int32_t *>self._bind(columns.fresh, np.int32, 1)
         self.fresh_count = len(columns.fresh)
+        self.standing = <Standing *>self._bind(columns.standing, STANDING, self.capacity)
+        if cue_links is not None and len(cue_links):
+            self.cues, self.cue_mask = <Slot *>self._bind(cues, SLOT, 2), len(cues) - 1
+            self.cue_links = <Link *>self._bind(cue_links, LINK, 1)
         if links is not None and len(links):
             self.link_starts = <int64_t *>self._bind(link_starts, np.int64, 1)
             self.linked_rows = len(link_starts) - 1
@@ -170,6 +181,19 @@ cdef check_rows(Tables tables, const int32_t[::1] rows, Py_ssize_t count):
         outside |= <uint32_t>rows[i] >= <uint32_t>tables.capacity
     if outside:
         raise ValueError("a row is outside the catalogue")
+
+
+def cue_table(const int64_t[::1] keys, const int64_t[::1] starts, const int64_t[::1] lengths):
+    """A hash table from each cue's key to its run of links, which holds from 1 to 255."""
+    if not keys.shape[0] == starts.shape[0] == lengths.shape[0]:
+        raise ValueError("the columns differ in length")
+    table = np.zeros(2 << len(keys).bit_length(), SLOT)
+    cdef Slot[::1] slots = table
+    cdef Py_ssize_t i
+    for i in range(keys.shape[0]):
+        slot_of(&slots[0], slots.shape[0] - 1, keys[i])[0] = Slot(
+            keys[i], starts[i] << 8 | lengths[i])
+    return table
 
 
 def quantised(const float[:, ::1] vectors):

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
-from palate._ext.layout cimport MEDOIDS, NEIGHBOURS, PICKS, TRAITS, Entry, Tastes
+from palate._ext.layout cimport CUE_KINDS, MEDOIDS, NEIGHBOURS, PICKS, TRAITS, Entry, Link, Tastes
 from palate._ext.tables cimport Tables
 
 cdef enum:
@@ -9,6 +9,15 @@ cdef enum:
     SHORT_TERM = 5  # the latest items, which are the short-term tastes
     RECENT = 30  # the latest items, whose co-visits count
     ANCHORS = SHORT_TERM + MEDOIDS
+    THUMBS_READ = 4  # of each kind
+    SEARCHES_READ = 12
+
+# Something that the user did, with the items that it leads to.
+cdef struct Cue:
+    const Link *links
+    Py_ssize_t length
+    float weight
+    int32_t anchor
 
 
 cdef class Viewer:
@@ -30,6 +39,10 @@ cdef class Viewer:
     cdef readonly Py_ssize_t liked_count
     cdef int32_t disliked[MAX_DISLIKED]
     cdef Py_ssize_t disliked_count
+    cdef int32_t praised[THUMBS_READ]
+    cdef Py_ssize_t praised_count
+    cdef Cue cues[CUE_KINDS][SEARCHES_READ]
+    cdef Py_ssize_t cue_counts[CUE_KINDS]
     cdef int32_t[::1] engaged
     cdef Py_ssize_t history_length
     # Blocked rows are never shown. Held ones, latest first, only when nothing else is left.
@@ -61,6 +74,7 @@ cdef class Viewer:
     cdef void _read_seen(self, const Entry *entries, Py_ssize_t count) noexcept nogil
     cdef void _find(self, const int64_t *keys, Py_ssize_t stride, Py_ssize_t count,
                     int32_t *rows) noexcept nogil
+    cdef void _cue(self, int kind, int64_t key, float weight, int32_t anchor) noexcept nogil
     cdef void _note(self, int64_t relation) noexcept nogil
     cdef Py_ssize_t find_posts(self) noexcept nogil
     cdef uint64_t post_key(self, int32_t post) noexcept nogil

@@ -5,9 +5,10 @@ from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from palate._ext.layout cimport (
-    FOLLOWS, FRIENDS, MUTES, NEIGHBOURS, PICKS, TRAITS, Entry, Linked, Slot, Tastes,
+    FOLLOWS, FRIENDS, MUTES, NEIGHBOURS, PICKS, SEARCHED, THUMB_DOWN, THUMB_UP, TRAITS, Entry,
+    Linked, Search, Slot, Tastes,
 )
-from palate._ext.tables cimport Tables, check_rows, row_of
+from palate._ext.tables cimport Tables, check_rows, row_of, slot_of
 from palate._ext.vectors cimport prefetch
 
 import numpy as np
@@ -16,6 +17,8 @@ import numpy as np
 # Below the least, it was a skip: it holds the item back, and says nothing of taste.
 cdef float least_factor = 0.2, greatest_factor = 3
 LEAST_FACTOR, GREATEST_FACTOR = least_factor, greatest_factor
+SHORT_TERM_LENGTH = SHORT_TERM
+cdef int64_t SEARCH_LIFE = 14 * 86400000000  # counted back from the user's latest like or search
 
 cdef enum:
     LOOK_AHEAD = 16
@@ -62,6 +65,7 @@ cdef class Viewer:
         for i in range(self.history_length):
             self.marks[self.engaged[i]] = 0
         memset(&self.tastes, 0, sizeof(Tastes))
+        memset(self.cue_counts, 0, sizeof(self.cue_counts))
         self.pick_count = self.anchor_count = self.held_count = self.followed_count = 0
         self.relations[0] = self.relation_mask = self.bans = 0
         for i in range(ANCHORS):
@@ -109,6 +113,7 @@ cdef class Viewer:
         cdef float weight
         cdef bint disliked
         self.liked_count = self.disliked_count = self.blocked_count = self.history_length = 0
+        self.praised_count = 0
         for i in range(count - 1, -1, -1):
             prefetch(&self.marks[max(self.entry_rows[max(i - LOOK_AHEAD, 0)], 0)])
             row, weight = self.entry_rows[i], self.entry_weights[i]
@@ -123,6 +128,9 @@ cdef class Viewer:
                 if disliked and self.disliked_count < MAX_DISLIKED:
                     self.disliked[self.disliked_count] = row
                     self.disliked_count += 1
+                if self.marks[row] & PRAISED and self.praised_count < THUMBS_READ:
+                    self.praised[self.praised_count] = row
+                    self.praised_count += 1
             if disliked or not weight > 0:  # a skip is NaN
                 continue
             place = (self.marks[row] & PLACE) - 1
@@ -154,6 +162,41 @@ cdef class Viewer:
                 prefetch(slots + (keys[stride * (i + LOOK_AHEAD)] & mask))
             if i >= 0:
                 rows[i] = row_of(slots, mask, keys[stride * i])
+
+    def heed(self, bytes searches not None):
+        """Find what the user's packed searches and their latest thumbs lead to."""
+        cdef const Search *entries = <const Search *><const char *>searches
+        cdef Py_ssize_t i, place, count = len(searches) // sizeof(Search)
+        cdef int64_t latest = self.times[0] if self.liked_count else INT64_MIN
+        cdef int32_t row
+        cdef bint liked
+        if not self.tables.cues:
+            return
+        for i in range(self.praised_count):
+            row = self.praised[i]
+            self._cue(THUMB_UP, self.tables.items[row].key, recency(i), row)
+        for i in range(min(self.disliked_count, THUMBS_READ)):
+            row = self.disliked[i]
+            self._cue(THUMB_DOWN, self.tables.items[row].key, recency(i), row)
+        for i in range(count - 1, -1, -1):
+            latest = max(latest, entries[i].time)
+            if entries[i].time < latest - SEARCH_LIFE or self.cue_counts[SEARCHED] == SEARCHES_READ:
+                break
+            row, liked = row_of(self.tables.slots, self.tables.slot_mask, entries[i].key), False
+            for place in range(self.liked_count if row >= 0 else 0):
+                liked |= self.liked[place] == row
+            if liked or row < 0:
+                self._cue(SEARCHED, entries[i].key, recency(self.cue_counts[SEARCHED] // 3), row)
+
+    cdef void _cue(self, int kind, int64_t key, float weight, int32_t anchor) noexcept nogil:
+        cdef int64_t run = slot_of(
+            self.tables.cues, self.tables.cue_mask, <uint64_t>key + kind).row_after
+        cdef Cue *cue = &self.cues[kind][self.cue_counts[kind]]
+        cdef Py_ssize_t i
+        cue[0] = Cue(self.tables.cue_links + (run >> 8), run & 255, weight, anchor)
+        self.cue_counts[kind] += run != 0
+        for i in range(0, cue.length, 8):
+            prefetch(cue.links + i)
 
     def block(self, bytes keys not None):
         cdef Py_ssize_t i, first = self.blocked_count, count = len(keys) // 8

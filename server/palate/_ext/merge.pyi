@@ -1,6 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from palate._ext.explore import Explorer
 from palate._ext.viewer import Viewer
 
 class Merger:
@@ -10,6 +11,7 @@ class Merger:
     anchors: NDArray[np.int32]
     pinned: int
     more: bool
+    searched: tuple[int, int]
     def __init__(self, viewer: Viewer, capacity: int) -> None: ...
     def merge(
         self,
@@ -18,7 +20,6 @@ class Merger:
         least: int,
         group: NDArray[np.int32],
         now: int,
-        seed: int,
         authors: int = 0,
         pins: bytes = b"",
         match: object = None,
@@ -26,4 +27,5 @@ class Merger:
         per_author: int = 0,
         per_category: int = 0,
         fill: bool = True,
+        explorer: Explorer | None = None,
     ) -> int: ...

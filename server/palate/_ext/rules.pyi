@@ -4,7 +4,6 @@ from numpy.typing import NDArray
 from palate._ext.viewer import Viewer
 
 class Rules:
-    breaches: int
     def __init__(self, viewer: Viewer, rows: NDArray[np.int32]) -> None: ...
     def start(
         self,
@@ -16,7 +15,8 @@ class Rules:
         duplicate: float,
         earlier: bytes,
         slot: int = 0,
-        new_item_every: int = 0,
+        search_every: int = 0,
+        searched: tuple[int, int] = (0, 0),
     ) -> None: ...
     def boost(
         self, scores: NDArray[np.float32], bits: NDArray[np.uint64], amount: float

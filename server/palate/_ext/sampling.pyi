@@ -1,11 +1,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from palate._ext.explore import Explorer
 from palate._ext.rules import Rules
+
+KEPT: int
+SWAPPED: int
 
 class Picker:
     places: NDArray[np.int32]
     propensities: NDArray[np.float32]
+    swaps: NDArray[np.uint8]
+    breaches: int
     def __init__(self, capacity: int) -> None: ...
     def pick(
         self,
@@ -16,8 +22,8 @@ class Picker:
         seed: int,
         rules: Rules | None = None,
         pinned: int = 0,
+        swap_rate: float = 0,
+        explorer: Explorer | None = None,
+        forced: NDArray[np.int32] | None = None,
+        marginals: NDArray[np.float32] | None = None,
     ) -> int: ...
-
-def beta_draws(
-    alphas: NDArray[np.float64], betas: NDArray[np.float64], seed: int
-) -> NDArray[np.float64]: ...

@@ -7,7 +7,9 @@ ITEM: np.dtype[np.void]
 TOTALS: np.dtype[np.void]
 SLOT: np.dtype[np.void]
 LINK: np.dtype[np.void]
-ARM: np.dtype[np.void]
+DECK: np.dtype[np.void]
+STANDING: np.dtype[np.void]
+SEARCH: np.dtype[np.void]
 FACT: np.dtype[np.void]
 POST: np.dtype[np.void]
 TASTES: np.dtype[np.void]
@@ -21,6 +23,14 @@ FRIENDS: int
 BLOCKS: int
 MUTES: int
 BLOCKED_BY: int
+ARMS: int
+DISCOVERY_DECK: int
+DIFFERENT_DECK: int
+TRENDING_DECK: int
+NEWCOMERS_DECK: int
+SEARCHED: int
+THUMB_UP: int
+THUMB_DOWN: int
 STRENGTHS: NDArray[np.float32]
 
 class Tables:
@@ -29,6 +39,8 @@ class Tables:
         columns: Any,
         link_starts: NDArray[np.int64] | None = None,
         links: NDArray[np.void] | None = None,
+        cues: NDArray[np.void] | None = None,
+        cue_links: NDArray[np.void] | None = None,
     ) -> None: ...
     @property
     def capacity(self) -> int: ...
@@ -40,4 +52,7 @@ class Tables:
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
     def offer_neighbour(self, row: int, hosts: NDArray[np.int32]) -> None: ...
 
+def cue_table(
+    keys: NDArray[np.int64], starts: NDArray[np.int64], lengths: NDArray[np.int64]
+) -> NDArray[np.void]: ...
 def quantised(vectors: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]: ...

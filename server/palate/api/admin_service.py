@@ -6,7 +6,7 @@ from dataclasses import asdict
 import grpc
 
 from palate.feed.live import Live
-from palate.state.control import APPLIED, SETTLED
+from palate.state.control import APPLIED, BURST, SETTLED
 from palate.state.settings_watch import settings_error
 from palate.storage.store import Store
 from palate.v1 import admin_pb2
@@ -19,8 +19,8 @@ class AdminService:
     def GetStatus(
         self, request: admin_pb2.GetStatusRequest, context: grpc.ServicerContext
     ) -> admin_pb2.GetStatusResponse:
-        generation, words = self._live.current(), self._live.control.words
-        position = self._store.last_position()
+        scene, words = self._live.current(), self._live.control.words
+        generation, position = scene.generation, self._store.last_position()
         return admin_pb2.GetStatusResponse(
             bundle=generation.bundle.name,
             items=generation.columns.count,
@@ -29,5 +29,7 @@ class AdminService:
             settled=words[SETTLED] >= position,
             worker_pid=os.getpid(),
             settings_error=settings_error(self._live.data),
+            bursting=bool(words[BURST]),
+            experiments=[experiment.name for experiment in scene.experiments.values()],
             **asdict(self._live.tally),
         )

@@ -35,10 +35,10 @@ def main() -> None:
     threading.Thread(target=stop_with_supervisor, daemon=True).start()
     try:
         if role == "keeper":
-            from palate.state.keeper import Keeper
+            from palate.state.keeper import run_keeper
 
             _give_way()
-            Keeper(data).run(stopping, on_ready)
+            run_keeper(data, stopping, on_ready)
         else:
             from palate.api.worker import run_worker
 

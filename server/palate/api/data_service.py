@@ -6,6 +6,7 @@ from palate._ext.recent import Ring
 from palate.feed.live import Live
 from palate.ingest import calls
 from palate.records import DAY, Deletions, Items, wall_clock
+from palate.state.control import BURST
 from palate.state.recent import MAX_HELD
 from palate.state.writes import write
 from palate.storage.store import Store
@@ -47,7 +48,8 @@ class DataService:
     def RecordEvents(
         self, request: data_pb2.RecordEventsRequest, context: grpc.ServicerContext
     ) -> data_pb2.RecordEventsResponse:
-        record = calls.events_record(request, self._live.current().settings.actions, wall_clock())
+        actions, burst = self._live.current().settings.actions, self._live.control.words[BURST]
+        record = calls.events_record(request, actions, wall_clock(), burst)
         receipt = write(self._store, record)
         recorded = len(record.table) - receipt.repeats
         return data_pb2.RecordEventsResponse(recorded=recorded, repeats=receipt.repeats)

@@ -12,9 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from palate.errors import InputError, PalateError
-from palate.state.control import reset_control
-from palate.state.recent import prepare_scrolls
-from palate.state.settings_watch import accept_settings
+from palate.state.control import prepare_live
 from palate.storage.locks import folder_lock
 
 # One process is one core. Libraries read these when they are imported.
@@ -65,8 +63,7 @@ def serve(
     """Serve until `stopping` is set. `on_ready` gets the address, with port 0 resolved."""
     with folder_lock(data, "serve"):
         address = _free_address(listen)
-        reset_control(data)
-        prepare_scrolls(data, workers * accept_settings(data).recent_megabytes)
+        prepare_live(data, workers)
         roles = ["keeper", *["worker"] * workers]
         children = [_Child(role, data, address) for role in roles]
         try:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from random import Random
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -19,6 +20,7 @@ from palate.api.pool import LeanPool
 from palate.config import SOURCES
 from palate.feed.live import Live
 from palate.feed.scrolls import Scrolls
+from palate.feed.serving import Feeds
 from palate.state.recent import open_ring, token_key
 from palate.storage.served import ServedLog
 from palate.storage.store import Store
@@ -47,7 +49,11 @@ def run_worker(
     # Feeds have threads of their own, so that no slow write or open stream can hold them up.
     server = grpc.server(ThreadPoolExecutor(_OTHER_THREADS), options=_OPTIONS)
     services = (
-        (feed_pb2, FeedService(live, store, served, scrolls), LeanPool(_FEED_THREADS)),
+        (
+            feed_pb2,
+            FeedService(Feeds(live, store, served, scrolls, Random())),
+            LeanPool(_FEED_THREADS),
+        ),
         (data_pb2, DataService(live, store, ring), LeanPool(_WRITE_THREADS)),
         (admin_pb2, AdminService(live, store), None),
     )

@@ -10,7 +10,7 @@ from msgspec import Struct, json
 from numpy.typing import NDArray
 
 from palate._ext.features import FEATURES
-from palate._ext.tables import LINK
+from palate._ext.tables import LINK, SLOT
 from palate.bundle.forest import Scorer, load_forest
 from palate.bundle.projection import InputLayout, Projection
 from palate.bundle.schema import GROUPS, Schema
@@ -24,7 +24,7 @@ _FACTS_FILE = "facts.json"
 _LAYOUT_FILE = "item2vec.json"
 _PROJECTION_FILE = "item2vec.npz"
 _INDEX_FILE = "index.faiss"
-_ARRAYS = ("link_starts", "links", "groups")
+_ARRAYS = ("link_starts", "links", "groups", "cues", "cue_links")
 
 
 class Facts(Struct):
@@ -45,6 +45,8 @@ class Bundle:
     link_starts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(1, np.int64))
     links: Table = field(default_factory=lambda: np.zeros(0, LINK))
     groups: Rows = field(default_factory=lambda: np.zeros((GROUPS, 0), np.int32))
+    cues: Table = field(default_factory=lambda: np.zeros(2, SLOT))  # search terms and thumbs
+    cue_links: Table = field(default_factory=lambda: np.zeros(0, LINK))
     index: Any = None  # FAISS, with rows as ids
     scorer: Scorer | None = None
 
@@ -72,8 +74,8 @@ def load_bundle(folder: Path | None) -> Bundle:
     facts = json.decode((folder / _FACTS_FILE).read_bytes(), type=Facts)
     if facts.features != FEATURES:
         raise PalateError(f"bundle {folder.name} ranks by other features; run `palate train`")
-    starts, links, groups = (np.asarray(np.load(folder / f"{n}.npy", "r")) for n in _ARRAYS)
-    bundle = Bundle(folder.name, folder, facts, starts, links, groups)
+    arrays: dict[str, Any] = {n: np.asarray(np.load(folder / f"{n}.npy", "r")) for n in _ARRAYS}
+    bundle = Bundle(folder.name, folder, facts, **arrays)
     if (folder / _INDEX_FILE).exists():
         bundle.index = faiss.read_index(str(folder / _INDEX_FILE), faiss.IO_FLAG_MMAP_IFC)
     if (folder / RANKER_FOLDER).exists():

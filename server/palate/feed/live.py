@@ -1,36 +1,40 @@
-"""A worker's view of the live state, which follows the keeper from bundle to bundle."""
+"""A worker's view of the live state, which follows the keeper's orders."""
 
 import mmap
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from palate.bundle import shelf
 from palate.bundle.bundle import load_bundle
-from palate.errors import UnavailableError
+from palate.config import nearest
+from palate.errors import InputError, UnavailableError
 from palate.feed.filters import Filters
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ranking, Tally
+from palate.ingest.rules import quoted
 from palate.state.columns import open_columns
-from palate.state.control import BUNDLE_FILE, GENERATION, SETTINGS, Control, generation_folder
+from palate.state.control import REVISION, Control, generation_folder
 from palate.state.counters import ActionWeights
+from palate.state.decks import lane_views
 from palate.state.settings_watch import accepted_settings
 
 _WAIT_SECONDS = 10
 
 
 class Generation:
-    """Columns, their bundle and the settings. A request uses one from start to end."""
+    """Columns and their bundle. A request uses one from start to end."""
 
-    def __init__(self, data: Path, number: int, revision: int, tally: Tally) -> None:
-        folder = generation_folder(data, number)
-        self.number, self.revision, self.columns = number, revision, open_columns(folder)
-        self.bundle = load_bundle(shelf.bundle_folder(data, (folder / BUNDLE_FILE).read_text()))
-        self.settings = accepted_settings(data)
-        self.plans = {name: Plan(feed) for name, feed in self.settings.feeds.items()}
-        self._weights, self._tally = ActionWeights(self.settings), tally
+    def __init__(
+        self, data: Path, bundle: str, number: int, weights: ActionWeights, tally: Tally
+    ) -> None:
+        self.columns = open_columns(generation_folder(data, number))
+        self.bundle = load_bundle(shelf.bundle_folder(data, bundle))
+        self.identity = number, weights.fingerprint
+        self._weights, self._tally = weights, tally
         self._filters = Filters(self.columns)
         self._idle: list[Ranking] = []
 
@@ -55,41 +59,97 @@ class Generation:
             columns.slots,
             columns.used()["labels"],
             bundle.links,
+            bundle.cues,
+            bundle.cue_links,
         ):
             values.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()
 
 
+class Route(NamedTuple):
+    """How one user's requests for one feed are served."""
+
+    feed: str
+    plan: Plan
+    generation: Generation
+    decks: memoryview
+    experiment: str = ""
+    arm: int = 0
+
+
+class Scene:
+    """The settings, bundles and experiments that are in effect together."""
+
+    def __init__(self, live: "Live", earlier: list[Generation]) -> None:
+        self.revision, orders = live.control.words[REVISION], live.control.orders()
+        self.settings = accepted_settings(live.data)
+        weights, known = ActionWeights(self.settings), {one.identity: one for one in earlier}
+        by_bundle = {
+            name: known.get((number, weights.fingerprint))
+            or Generation(live.data, name, number, weights, live.tally)
+            for name, number in orders.generations.items()
+        }
+        self.generations, self.generation = list(by_bundle.values()), by_bundle[orders.current]
+        self._routes = {
+            name: Route(name, Plan(feed), self.generation, live.lanes[0])
+            for name, feed in self.settings.feeds.items()
+        }
+        self.experiments = {
+            experiment.feed: experiment
+            for experiment in orders.served
+            if all(arm.feed in self._routes for arm in experiment.arms)
+        }
+        self._arms = {
+            feed: [
+                self._routes[arm.feed]._replace(
+                    generation=by_bundle[arm.bundle or orders.current],
+                    decks=live.lanes[orders.first_lane(experiment) + place],
+                    experiment=experiment.name,
+                    arm=place,
+                )
+                for place, arm in enumerate(experiment.arms)
+            ]
+            for feed, experiment in self.experiments.items()
+        }
+
+    def route(self, feed: str, user: int) -> Route:
+        """A request with no user is in no experiment."""
+        if user and feed in self.experiments:
+            return self._arms[feed][self.experiments[feed].arm_of(user)]
+        if route := self._routes.get(feed):
+            return route
+        hint = nearest(feed[:100], self._routes)
+        raise InputError(f"feed: the settings have no {quoted(feed)}; did you mean {hint!r}?")
+
+    def warm(self) -> None:
+        for generation in self.generations:
+            generation.warm()
+
+
 class Live:
     def __init__(self, data: Path, stopping: threading.Event) -> None:
-        self.control, self.tally = Control(data), Tally()
+        self.control, self.tally, self.lanes = Control(data), Tally(), lane_views(data)
         self.data = data
         self._words, self._switching = self.control.words, threading.Lock()
-        while not self._words[GENERATION]:
+        while not self._words[REVISION]:
             if stopping.wait(0.01):
                 raise UnavailableError("stopped before the catalogue was ready")
-        self._generation = self._open()
-        self._generation.warm()
+        self._scene = self._open([])
+        self._scene.warm()
 
-    def current(self) -> Generation:
+    def current(self) -> Scene:
         # A request waits for the switch: the old columns no longer hear of hides.
-        if self._is_stale():
+        if self._scene.revision != self._words[REVISION]:
             with self._switching:
-                if self._is_stale():
-                    self._generation = self._open()
-                    threading.Thread(target=self._generation.warm, daemon=True).start()
-        return self._generation
+                if self._scene.revision != self._words[REVISION]:
+                    self._scene = self._open(self._scene.generations)
+                    threading.Thread(target=self._scene.warm, daemon=True).start()
+        return self._scene
 
-    def _is_stale(self) -> bool:
-        generation, words = self._generation, self._words
-        return generation.number != words[GENERATION] or generation.revision != words[SETTINGS]
-
-    def _open(self) -> Generation:
+    def _open(self, earlier: list[Generation]) -> Scene:
         deadline = time.monotonic() + _WAIT_SECONDS
         while time.monotonic() < deadline:
             try:
-                return Generation(
-                    self.data, self._words[GENERATION], self._words[SETTINGS], self.tally
-                )
+                return Scene(self, earlier)
             except FileNotFoundError:  # the keeper has moved on already
                 time.sleep(0.01)
         raise UnavailableError("the catalogue is being rebuilt; try again")

@@ -4,11 +4,19 @@ from math import ceil, log
 
 from msgspec import structs
 
+from palate._ext.tables import DIFFERENT_DECK, NEWCOMERS_DECK, TRENDING_DECK
 from palate.config import AUTHORS, FeedSettings
 from palate.records import HOUR, keys_of
 
 _FOREVER_HOURS = 1e9
-_SHARING_ROOM = ("following", "again", "matching")  # they take room that other sources leave
+_SHARING_ROOM = (
+    "following",
+    "again",
+    "search",
+    "thumbs",
+    "matching",
+)  # they take room that other sources leave
+_LEADS = {"ranked": NEWCOMERS_DECK, "trending": TRENDING_DECK, "different": DIFFERENT_DECK}
 
 
 class Plan:
@@ -18,6 +26,11 @@ class Plan:
         wanted = sum(quota for name, quota in quotas.items() if name not in _SHARING_ROOM)
         share = min(feed.candidates / max(wanted, 1), 1)
         self.quotas = tuple(ceil(quota * share) for quota in quotas.values())
+        self.lead = _LEADS[feed.draw]
+        # A feed that keeps to its sources has nothing drawn from outside them.
+        is_open = feed.draw == "ranked" and feed.fill and feed.authors != "followed"
+        self.explore_every = feed.explore_every * is_open
+        self.lead_every = feed.newcomer_every * is_open if feed.draw == "ranked" else 1
         self.authors = AUTHORS.index(feed.authors)
         self.pins = keys_of(feed.pinned).tobytes()
         self.boosts = [(boost.filter, log(boost.times)) for boost in feed.boosts]

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from palate._ext.explore import ROOM, Explorer
 from palate._ext.features import Gatherer
 from palate._ext.merge import Merger
 from palate._ext.pages import take
 from palate._ext.rules import Rules
 from palate._ext.sampling import Picker
-from palate._ext.tables import NEIGHBOURS, Tables
+from palate._ext.tables import DIFFERENT_DECK, NEIGHBOURS, NEWCOMERS_DECK, Tables
 from palate._ext.viewer import Viewer
 from palate.bundle.bundle import Bundle
 from palate.bundle.schema import NO_GROUP, group_of
@@ -26,10 +27,13 @@ from palate.records import Floats, Rows
 from palate.state import neighbours
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
+from palate.state.feed_ids import KNOWN_USER, NEWCOMERS
 from palate.state.profiles import decode_declared
 from palate.state.tastes import TasteMaker
+from palate.storage.served import Choice
 from palate.storage.store import Profile
 
+_CAPACITY = MAX_CANDIDATES + ROOM
 _SEARCH_SECONDS = 0.005
 _FILTER_TRIES = 3
 _log = logging.getLogger(__name__)
@@ -45,6 +49,7 @@ class Ask(Struct, gc=False):
     slot: int = 0  # how many items the scroll has had
     focus: int = -1  # the one short-term taste that proposes, if only one should
     logged: bool = False
+    decks: memoryview | None = None  # the bandits'; with none, nothing is explored
 
 
 class Page(NamedTuple):
@@ -57,7 +62,9 @@ class Page(NamedTuple):
     anchors: bytes  # the row of the user's item that led to this one, or -1
     propensities: bytes
     more: bool = False
+    swaps: bytes = b""
     features: bytes = b""  # a row for each slot, if the page is logged
+    choice: Choice | None = None  # likewise
 
     @property
     def rows(self) -> Rows:
@@ -85,12 +92,15 @@ class Ranking:
     ) -> None:
         self.columns, self.bundle, self.tally = columns, bundle, tally or Tally()
         self.filters = filters or Filters(columns)
-        self.tables = Tables(columns, bundle.link_starts, bundle.links)
+        self.tables = Tables(
+            columns, bundle.link_starts, bundle.links, bundle.cues, bundle.cue_links
+        )
         self.viewer = Viewer(self.tables, weights)
-        self.merger = Merger(self.viewer, MAX_CANDIDATES)
-        self.gatherer = Gatherer(self.viewer, MAX_CANDIDATES)
-        self.degraded = False
-        self._rules, self._picker = Rules(self.viewer, self.merger.rows), Picker(MAX_CANDIDATES)
+        self.merger = merger = Merger(self.viewer, _CAPACITY)
+        self.gatherer = Gatherer(self.viewer, _CAPACITY)
+        self.degraded, self.cohort = False, KNOWN_USER
+        self.rules, self.picker = Rules(self.viewer, merger.rows), Picker(_CAPACITY)
+        self._explorer = Explorer(self.viewer, merger.rows, merger.sources, merger.anchors)
         self._scores = np.zeros(self.gatherer.features.shape[1], np.float32)
         self._scorer = bundle.scorer or UntrainedScorer()
         self._tastes = TasteMaker(columns, bundle, weights)
@@ -108,6 +118,7 @@ class Ranking:
         """Start on a user. The viewer can then be told what else to block or hold."""
         viewer = self.viewer
         viewer.read(profile.history, profile.seen, now - plan.seen_time, now - plan.engaged_time)
+        viewer.heed(profile.searches)
         viewer.relate(profile.relations, user)
         tastes = profile.tastes
         if profile.tastes_stamp != self._tastes.stamp:
@@ -115,10 +126,12 @@ class Ranking:
             self.tally.taste_misses += bool(tastes)
         if profile.declared:
             declared = decode_declared(profile.declared)
-            self._group = self._groups[group_of(declared)]
+            group = group_of(declared)
             uncached = viewer.adopt(tastes, self.bundle.facts.schema.traits(declared))
         else:
-            self._group, uncached = self._groups[NO_GROUP], viewer.adopt(tastes)
+            group, uncached = NO_GROUP, viewer.adopt(tastes)
+        self._group = self._groups[group]
+        self.cohort = KNOWN_USER if viewer.liked_count else NEWCOMERS + group
         self.tally.neighbour_lookups += viewer.anchor_count
         self.tally.neighbour_misses += len(uncached)
         self.degraded = bool(uncached) and not self._look_up(uncached, seconds_left)
@@ -126,16 +139,24 @@ class Ranking:
     def page(self, ask: Ask) -> Page:
         self.tally.feeds += 1
         page = self._rank(ask, self.propose(ask))
-        breaches = self._rules.breaches
+        breaches = self.picker.breaches
         if breaches and page.more:  # the spacing may be kept with more varied candidates
             varied = self._rank(ask, self.propose(ask, *ask.plan.varied(ask.size)))
-            if len(varied.keys) == len(page.keys) and self._rules.breaches < breaches:
+            if len(varied.keys) == len(page.keys) and self.picker.breaches < breaches:
                 return varied._replace(more=True)
         return page
 
     def propose(self, ask: Ask, per_author: int = 0, per_category: int = 0) -> int:
         """Fill the merger with candidates, and return their number."""
-        plan = ask.plan
+        plan, lead, every = ask.plan, ask.plan.lead, ask.plan.lead_every
+        if lead == NEWCOMERS_DECK:
+            lead, every = (lead + self.cohort - NEWCOMERS, every) if self.cohort else (lead, 0)
+        self._explorer.deal(
+            ask.decks, ask.slot, ask.size, lead, every, plan.feed.explore_after, plan.explore_every
+        )
+        if lead == DIFFERENT_DECK:  # its candidates only give logged features their scale
+            limit = plan.feed.candidates if ask.logged else 0
+            return self._merge(structs.replace(ask, size=0), plan.quotas, limit, 0, 0)
         count = self._merge(ask, plan.quotas, plan.feed.candidates, per_author, per_category)
         if not plan.feed.fill and not self.merger.more:
             limit = max(plan.feed.candidates, ask.size + 1)
@@ -152,41 +173,60 @@ class Ranking:
             if match and ask.filter:
                 match.refuse_unknown(ask.filter)
             count = self.merger.merge(
-                quotas, limit, ask.size, self._group, ask.now, ask.seed, plan.authors, plan.pins,
-                match, ask.focus, per_author, per_category, plan.feed.fill,
+                quotas, limit, ask.size, self._group, ask.now, plan.authors, plan.pins, match,
+                ask.focus, per_author, per_category, plan.feed.fill, self._explorer,
             )  # fmt: skip
             # Otherwise an item may have appeared that the filter knew nothing about.
             if not match or self.filters.is_current(match):
                 break
         return count
 
-    def score(self, ask: Ask, count: int) -> Floats:
+    def score(self, ask: Ask, count: int, exploring: bool = False) -> Floats:
         """Of the merger's first rows: the ranker's scores, with dislikes and boosts."""
-        feed, scores, rules = ask.plan.feed, self._scores, self._rules
-        self.gatherer.gather(self.merger.rows, count, ask.now)
-        self._scorer.score(self.gatherer.features, count, scores)
+        feed, scores, rules = ask.plan.feed, self._scores, self.rules
+        if count:
+            self.gatherer.gather(self.merger.rows, count, ask.now)
+            self._scorer.score(self.gatherer.features, count, scores)
         rules.start(
-            count, scores, feed.dislike_penalty, feed.author_spacing, feed.category_spacing,
-            feed.duplicate_similarity, ask.earlier, ask.slot, feed.new_item_every,
+            self._explorer.seat(count, scores) if exploring else count, scores,
+            feed.dislike_penalty, feed.author_spacing, feed.category_spacing,
+            feed.duplicate_similarity, ask.earlier, ask.slot, feed.search_every,
+            self.merger.searched,
         )  # fmt: skip
         for tree, amount in ask.plan.boosts:
             rules.boost(scores, self.filters.match(tree, ask.now).bits, amount)
         return scores
 
     def _rank(self, ask: Ask, count: int) -> Page:
-        merger, picker, scores = self.merger, self._picker, self.score(ask, count)
-        temperature = ask.plan.feed.temperature
+        merger, picker, feed = self.merger, self.picker, ask.plan.feed
+        scores = self.score(ask, count, exploring=True)
         filled = picker.pick(
-            scores, count, ask.size, temperature, ask.seed ^ 1, self._rules, merger.pinned
-        )
+            scores, count, ask.size, feed.temperature, ask.seed, self.rules, merger.pinned,
+            feed.swap_rate, self._explorer,
+        )  # fmt: skip
         rows, keys, best, sources, anchors = take(
             self.tables, picker.places, filled, merger.rows, scores, merger.sources, merger.anchors
         )
-        propensities = picker.propensities[:filled].tobytes()
-        features = (
-            self.gatherer.features[:, picker.places[:filled]].T.tobytes() if ask.logged else b""
+        more = filled == ask.size if ask.plan.lead == DIFFERENT_DECK else merger.more
+        propensities, swaps = (
+            picker.propensities[:filled].tobytes(),
+            picker.swaps[:filled].tobytes(),
         )
-        return Page(rows, keys, best, sources, anchors, propensities, merger.more, features)
+        page = Page(rows, keys, best, sources, anchors, propensities, more, swaps)
+        return self._with_sample(page, count, ask.now) if ask.logged and filled else page
+
+    def _with_sample(self, page: Page, count: int, now: int) -> Page:
+        """An item that was drawn from outside the candidates is described as if among them."""
+        merger, candidates = self.merger, self.merger.rows[:count]
+        keys, scores = self.columns.items["key"][candidates], self._scores[:count]
+        choice = Choice(keys.tobytes(), scores.tobytes(), merger.pinned, merger.searched)
+        places = self.picker.places[: len(page.sources)].copy()
+        if len(drawn := np.flatnonzero(places >= count)):
+            rows = np.append(candidates, np.setdiff1d(page.rows[drawn], candidates))
+            places[drawn] = (page.rows[drawn, None] == rows).argmax(axis=1)
+            self.gatherer.gather(rows, len(rows), now)
+        features = self.gatherer.features[:, places].T.tobytes()
+        return page._replace(features=features, choice=choice)
 
     def _look_up(self, anchors: list[int], seconds_left: Callable[[], float] | None) -> bool:
         if seconds_left and seconds_left() < _SEARCH_SECONDS:

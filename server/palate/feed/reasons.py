@@ -10,6 +10,11 @@ from palate.state.catalogue import showable
 _TEXTS = {
     "catalogue": "More from the catalogue",
     "pinned": "Pinned",
+    "explore": "Something to discover",
+    "bandit": "Popular right now",
+    "different": "Something completely different",
+    "search": "Related to your searches",
+    "thumbs": "People who gave {} a thumbs up gave this one too",
     "following": "From an author you follow",
     "again": "You liked this before",
     "matching": "Close to your tastes",

@@ -1,14 +1,15 @@
-"""A home page: for you, because you watched, trending, and favourite categories."""
+"""A home page: for you, because you watched, trending, favourite categories, and a change."""
 
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import structs
 
+from palate._ext.viewer import SHORT_TERM_LENGTH
 from palate.config import only_sources
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Page, Ranking
@@ -16,8 +17,7 @@ from palate.feed.reasons import nameable
 from palate.filtering import Condition, Filter, both
 from palate.state.catalogue import categories_of
 
-Kind = Literal["for_you", "because_you_watched", "trending", "category"]
-_SHORT_TERM = 5
+Kind = Literal["for_you", "because_you_watched", "trending", "category", "different"]
 _TASTES_READ = 20
 _TRIES_PER_ROW = 3
 
@@ -32,7 +32,12 @@ class Row(NamedTuple):
 def home_rows(ranking: Ranking, ask: Ask, count: int) -> list[tuple[Row, Page]]:
     """For the user that the ranking has loaded. A row that would be empty gives way to the next."""
     filled: list[tuple[Row, Page]] = []
-    for _, row in zip(range(_TRIES_PER_ROW * count), _wanted(ranking, ask), strict=False):
+    for number, row in zip(range(_TRIES_PER_ROW * count), _wanted(ranking, ask), strict=False):
+        # Only the uniform row is worth a sample's room.
+        logged = ask.logged and row.kind == "different"
+        row = row._replace(
+            ask=structs.replace(row.ask, seed=ask.seed ^ number << 32, logged=logged)
+        )
         page = ranking.page(row.ask)
         if page.keys:
             ranking.viewer.block(page.keys)
@@ -43,7 +48,7 @@ def home_rows(ranking: Ranking, ask: Ask, count: int) -> list[tuple[Row, Page]]:
 
 
 def _wanted(ranking: Ranking, ask: Ask) -> Iterator[Row]:
-    related, trending, of_category = _plans(ask.plan, ask.size)
+    related, trending, of_category, different = _plans(ask.plan, ask.size)
     because = _because_rows(ranking, structs.replace(ask, plan=related))
     categories = _category_rows(ranking, structs.replace(ask, plan=of_category))
     yield Row("for_you", "For you", "", ask)
@@ -53,12 +58,16 @@ def _wanted(ranking: Ranking, ask: Ask) -> Iterator[Row]:
     if first := next(because, None):
         yield first
     yield Row("trending", "Trending", "", structs.replace(ask, plan=trending))
-    for rows in zip_longest(categories, categories, because):
+    yield from islice(categories, 1)
+    yield Row(
+        "different", "Something Completely Different", "", structs.replace(ask, plan=different)
+    )
+    for rows in zip_longest(categories, because, categories):
         yield from filter(None, rows)
 
 
 def _because_rows(ranking: Ranking, ask: Ask) -> Iterator[Row]:
-    for place, row in enumerate(ranking.viewer.latest(_SHORT_TERM)):
+    for place, row in enumerate(ranking.viewer.latest(SHORT_TERM_LENGTH)):
         if len(rows := nameable(ranking, np.array([row], np.int32), ask.now)):
             item_id, title = ranking.tables.labels(rows)[0], ranking.tables.labels(rows, True)[0]
             heading = f"Because you watched {title or item_id}"
@@ -79,15 +88,25 @@ def _category_rows(ranking: Ranking, ask: Ask) -> Iterator[Row]:
 
 
 @lru_cache(maxsize=256)
-def _plans(plan: Plan, size: int) -> tuple[Plan, Plan, Plan]:
+def _plans(plan: Plan, size: int) -> tuple[Plan, Plan, Plan, Plan]:
     """A narrow row needs fewer candidates than the whole feed does."""
-    feed = structs.replace(plan.feed, pinned=(), fill=False)
+    feed = structs.replace(
+        plan.feed,
+        pinned=(),
+        fill=False,
+        draw="ranked",
+        explore_every=0,
+        newcomer_every=0,
+        search_every=0,
+    )
     wide = min(max(12 * size, 120), feed.candidates)
     related = only_sources(covisitation=wide // 2, short_term=wide // 2)
+    popular = only_sources(trending=size)
     # The usual sources know a favourite category well, so its matches need no scan.
     usual = structs.replace(feed.sources, matching=0)
     return (
         Plan(structs.replace(feed, candidates=wide, sources=related)),
-        Plan(structs.replace(feed, candidates=3 * size, sources=only_sources(trending=size))),
+        Plan(structs.replace(feed, candidates=3 * size, sources=popular, draw="trending")),
         Plan(structs.replace(feed, candidates=wide, sources=usual, category_spacing=0, fill=True)),
+        Plan(structs.replace(feed, draw="different")),
     )

@@ -8,6 +8,9 @@ from palate.records import Floats
 _WEIGHTS = {
     "covisit_wide_30_relative": 2.0,
     "covisit_back_30_relative": 1.0,
+    "thumbs_up": 1.0,
+    "thumbs_down": -1.0,
+    "search": 2.0,
     "als_30": 1.0,
     "als_disliked": -0.5,
     "content_5": 2.0,

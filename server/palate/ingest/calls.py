@@ -26,7 +26,7 @@ from palate.records import (
 )
 from palate.v1 import data_pb2
 
-_pack_event = Struct("<qqqqIff").pack  # one row of records.EVENT
+_pack_event = Struct("<qqqqIff?").pack  # one row of records.EVENT
 _RELATION_KINDS = {
     data_pb2.RelationKind.Value(f"RELATION_KIND_{name.upper()}"): kind
     for name, kind in rules.RELATION_KINDS.items()
@@ -68,7 +68,7 @@ def users_record(request: data_pb2.UpsertUsersRequest) -> Users:
 
 
 def events_record(
-    request: data_pb2.RecordEventsRequest, actions: Mapping[str, float], now: int
+    request: data_pb2.RecordEventsRequest, actions: Mapping[str, float], now: int, burst: int = 0
 ) -> Events:
     rules.check_batch(len(request.events), "events")
     user_keys: dict[str, int] = {}
@@ -98,7 +98,9 @@ def events_record(
                 error, place, event_id=event_id, user_id=user_id, item_id=item_id
             ) from None
         item = item_keys.get(item_id, NO_ITEM)
-        rows.append(_pack_event(user_keys[user_id], item, time, key, codes[action], value, nan))
+        rows.append(
+            _pack_event(user_keys[user_id], item, time, key, codes[action], value, nan, queries[-1])
+        )
     return Events(
         b"".join(rows),
         list(user_keys),
@@ -106,6 +108,8 @@ def events_record(
         list(codes),
         queries if any(queries) else [],
         feed_ids if any(feed_ids) else [],
+        now,
+        burst,
     )
 
 

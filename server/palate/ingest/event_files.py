@@ -135,6 +135,7 @@ def _record(columns: dict[str, NDArray[Any]], names: list[str], scale: float) ->
     # Keyed before ratings become actions, so that another scale does not make new events.
     own_keys = _keys(columns["event_id"].tolist())
     queries = columns["query"].tolist()
+    table["searched"] = columns["query"] != ""
     content = content_keys(
         [
             table["item"],

@@ -10,10 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate._ext.posts import copy_authors
-from palate._ext.tables import ARM, FACT, ITEM, NEIGHBOURS, POST, SLOT, TOTALS, Tables
+from palate._ext.tables import FACT, ITEM, NEIGHBOURS, POST, SLOT, STANDING, TOTALS, Tables
 from palate.records import Rows, Table
 
-LISTING = np.dtype([("created", "<i8"), ("digest", "<i8"), ("flags", "<u4")])
+LISTING = np.dtype(
+    [
+        ("created", "<i8"),
+        ("digest", "<i8"),
+        ("first_shown", "<i8"),  # the time of the earliest impression, or 0
+        ("plays", "<u4"),  # engagements since then, less those from search
+        ("flags", "<u4"),
+    ]
+)
 DECLARED = 1  # an upsert or a deletion named the item
 MOVED = 2  # its vector is newer than the bundle's index
 INDEXED = 4  # its vector is in the bundle's index
@@ -41,7 +49,8 @@ class Columns:
     knots: NDArray[np.float64]  # of the activity clock
     slots: Table  # key to row
     trending: Rows  # -1 past the end
-    fresh: Table  # likewise
+    fresh: Rows  # likewise
+    standing: Table
 
     @property
     def count(self) -> int:
@@ -57,7 +66,9 @@ class Columns:
 
     def used(self) -> dict[str, NDArray[Any]]:
         """The parts that hold something, less the hash tables."""
-        lengths = dict.fromkeys(("items", "listings", "until", "neighbours"), self.count)
+        lengths = dict.fromkeys(
+            ("items", "listings", "until", "neighbours", "standing"), self.count
+        )
         lengths |= {name: self.total(name) for name in ("moved", "facts", "posts")}
         lengths["labels"] = self.total("label_bytes")
         names = [entry.name for entry in fields(self) if entry.name not in ("slots", "authors")]
@@ -82,10 +93,11 @@ def empty_columns(folder: Path | None, **needed: int) -> Columns:
         "knots": (np.float64, (_KNOTS, 2)),
         "slots": (SLOT, (1 << (capacity * 4 // 3).bit_length(),)),
         "trending": (np.int32, (TRENDING_LENGTH,)),
-        "fresh": (ARM, (FRESH_LENGTH,)),
+        "fresh": (np.int32, (FRESH_LENGTH,)),
+        "standing": (STANDING, (capacity,)),
     }
     columns = Columns(**{name: _zeros(folder, name, *shape) for name, shape in shapes.items()})
-    columns.trending[:] = columns.fresh["row"] = -1
+    columns.trending[:] = columns.fresh[:] = -1
     columns.totals["trend"] = NO_TREND
     return columns
 

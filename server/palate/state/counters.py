@@ -32,12 +32,15 @@ class ActionWeights:
             weights[scaled] *= np.minimum(factors, GREATEST_FACTOR)
         return weights
 
+    def unscaled(self, actions: NDArray[np.uint32]) -> Floats:
+        return self.of(actions, np.full(len(actions), np.nan, np.float32))
+
     def disliked(self, events: Table, subjects: Keys) -> NDArray[np.bool_]:
         """For events in order of time: whether a dislike of the event's subject still stands."""
         weights = self.of(events["action"], events["value"])
         if not (weights < 0).any():
             return weights < 0
-        praising = self.of(events["action"], np.full(len(events), np.nan, np.float32)) > 1
+        praising = self.unscaled(events["action"]) > 1
         verdicts = np.flatnonzero((weights < 0) | praising & (weights > 0))[::-1]
         verdicts = verdicts[np.unique(subjects[verdicts], return_index=True)[1]]
         return np.isin(subjects, subjects[verdicts[weights[verdicts] < 0]])
@@ -64,6 +67,9 @@ def count_events(columns: Columns, rows: Rows, events: Table, weights: ActionWei
         items[name][touched] += np.add.reduceat(counted, firsts, dtype=np.uint32)
     totals["engagements"] += np.count_nonzero(engaged)
     totals["impressions"] += np.count_nonzero(shown)
+    if columns.total("impressions"):
+        played = engaged & ~events["searched"][order]
+        _count_plays(columns.listings, rows, events["time"][order], shown, played)
     if not len(rows := rows[engaged]):
         return rows
     # Newer events count for more, in place of older ones decaying: no count ever needs a sweep.
@@ -73,6 +79,19 @@ def count_events(columns: Columns, rows: Rows, events: Table, weights: ActionWei
     totals["trend"] = np.logaddexp2(totals["trend"], np.logaddexp2.reduce(sums))
     items["trend"][rows[firsts]] = np.logaddexp2(items["trend"][rows[firsts]], sums)
     return rows[firsts]
+
+
+def _count_plays(
+    listings: Table, rows: Rows, times: Keys, shown: NDArray[np.bool_], played: NDArray[np.bool_]
+) -> None:
+    """Only what an impression can have led to counts as a play. The rows are in order."""
+    firsts, never = _run_starts(rows), np.iinfo(np.int64).max
+    known = listings["first_shown"][rows]
+    since = np.minimum(np.where(known, known, never), np.where(shown, times.clip(1), never))
+    since = np.minimum.reduceat(since, firsts)
+    listings["first_shown"][rows[firsts]] = np.where(since < never, since, 0)
+    played = played & (times >= np.repeat(since, np.diff(firsts, append=len(rows))))
+    listings["plays"][rows[firsts]] += np.add.reduceat(played, firsts, dtype=np.uint32)
 
 
 def _run_starts(ordered: Rows) -> NDArray[np.intp]:

@@ -3,6 +3,7 @@
 import logging
 import shutil
 import time
+from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from palate.records import SECOND, Deletions, Events, Item, Items, Merge, Record
 from palate.state import neighbours
 from palate.state.catalogue import Catalogue
 from palate.state.columns import INDEXED, MOVED, copied_columns, empty_columns, open_columns
-from palate.state.control import BUNDLE_FILE, generation_folder
+from palate.state.control import generation_folder
 from palate.state.counters import ActionWeights, count_events
 from palate.state.embeddings import TextEmbedder
 from palate.state.shortlists import Shortlists
@@ -47,7 +48,7 @@ class Follower:
             columns = copied_columns(open_columns(source / SNAPSHOT_FOLDER), self._new_folder())
         else:
             columns = empty_columns(self._new_folder())
-        self._catalogue = Catalogue(columns, self.bundle.facts.schema, self._new_folder)
+        self.catalogue = Catalogue(columns, self.bundle.facts.schema, self._new_folder)
         self._start_tastes(weights)
         if source and self._projection:
             encoder = self._projection.layout.encoder
@@ -59,6 +60,11 @@ class Follower:
         engaged = np.flatnonzero(columns.items["engagements"][: columns.count]).astype(np.int32)
         self._uncached = dict.fromkeys(neighbours.uncached(columns, engaged).tolist())
         self._changed_users: dict[int, None] = {}
+        self._serves: Callable[[int], bool] = lambda user: True
+
+    def serve(self, users: Callable[[int], bool]) -> None:
+        """A profile has room for one bundle's tastes: that of the user's arm in an experiment."""
+        self._serves, self._swept_to = users, _FIRST_USER
 
     def weigh(self, weights: ActionWeights) -> None:
         """Use these weights from now on, and remake the tastes that had others."""
@@ -66,13 +72,13 @@ class Follower:
             self._start_tastes(weights)
 
     def _start_tastes(self, weights: ActionWeights) -> None:
-        self._weights, self._viewer = weights, Viewer(self._catalogue.tables, weights)
-        self.tastes = TasteMaker(self._catalogue.columns, self.bundle, weights)
+        self._weights, self._viewer = weights, Viewer(self.catalogue.tables, weights)
+        self.tastes = TasteMaker(self.catalogue.columns, self.bundle, weights)
         self._swept_to = _FIRST_USER
 
     @property
     def position(self) -> int:
-        return self._catalogue.columns.total("position")
+        return self.catalogue.columns.total("position")
 
     @property
     def settled(self) -> bool:
@@ -90,16 +96,16 @@ class Follower:
                     for record in run:
                         relisted |= isinstance(record, Items | Deletions)
                         self._fold_other(record)
-            self._catalogue.columns.totals["position"] = position
+            self.catalogue.columns.totals["position"] = position
         interval = _LISTS_INTERVAL if self._touched else _IDLE_LISTS_INTERVAL
         if relisted or abs(now - self._lists_time) >= interval:
             touched = np.concatenate([np.zeros(0, np.int32), *self._touched])
-            self._shortlists.refresh(self._catalogue.columns, touched, now)
+            self._shortlists.refresh(self.catalogue.columns, touched, now)
             self._touched, self._lists_time = [], now
 
     def work(self) -> bool:
         """Do a slice of each kind of waiting work, and say whether more waits."""
-        columns, tables = self._catalogue.columns, self._catalogue.tables
+        columns, tables = self.catalogue.columns, self.catalogue.tables
         if self.unread_items:
             self._read_items()
         if self._uncached:
@@ -108,7 +114,7 @@ class Follower:
         if self._viewer.tables is not tables:
             self._viewer = Viewer(tables, self._weights)
         users = _take(self._changed_users, _USERS_A_SLICE) or self._sweep()
-        if users:
+        if users := list(filter(self._serves, users)):
             self.tastes.refresh(self._store, self._viewer, users)
         waiting = self.unread_items or self._uncached or self._changed_users
         return bool(waiting) or self._swept_to <= _LAST_USER
@@ -120,26 +126,25 @@ class Follower:
     def _new_folder(self) -> Path:
         folder = generation_folder(self._data, time.time_ns())
         folder.mkdir()
-        (folder / BUNDLE_FILE).write_text(self.bundle.name)
         self.folders.append(folder)
         return folder
 
     def _fold_other(self, record: Record) -> None:
         if isinstance(record, Items):
-            rows, changed = self._catalogue.upsert(record)
+            rows, changed = self.catalogue.upsert(record)
             self._touched.append(rows)
             if self._projection:
                 self.unread_items |= changed
         elif isinstance(record, Deletions):
-            self._catalogue.delete(record)
+            self.catalogue.delete(record)
         elif isinstance(record, Merge):
             self._changed_users[record.into] = None
 
     def _fold_events(self, records: list[Events]) -> None:
         item_ids = dict.fromkeys(name for record in records for name in record.item_ids)
         merged = Events(b"".join(record.packed for record in records), [], list(item_ids), [])
-        rows = self._catalogue.rows_of_events(merged)
-        columns, events, rows = self._catalogue.columns, merged.table[rows >= 0], rows[rows >= 0]
+        rows = self.catalogue.rows_of_events(merged)
+        columns, events, rows = self.catalogue.columns, merged.table[rows >= 0], rows[rows >= 0]
         engaged = count_events(columns, rows, events, self._weights)
         self._touched.append(rows)
         self._uncached |= dict.fromkeys(neighbours.uncached(columns, engaged).tolist())
@@ -151,7 +156,7 @@ class Follower:
         count = min(_ITEMS_A_SLICE, len(self.unread_items))
         changed = dict(self.unread_items.popitem() for _ in range(count))
         rows, items = np.array(list(changed), np.int32), list(changed.values())
-        layout, catalogue = self._projection.layout, self._catalogue
+        layout, catalogue = self._projection.layout, self.catalogue
         embeddings = np.zeros((count, layout.text_length), np.float16)
         try:
             if layout.text_length:

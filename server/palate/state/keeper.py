@@ -1,173 +1,162 @@
-"""The one process that writes the live state: it tails the log, and swaps bundles in."""
+"""The one process that writes the live state: it tails the log, and tells workers what to serve."""
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from msgspec import Struct, json
-
 from palate.bundle import shelf
-from palate.errors import PalateError, UnavailableError
-from palate.records import DAY, wall_clock
+from palate.errors import InputError, UnavailableError
+from palate.records import DAY, HOUR, SECOND, wall_clock
+from palate.state.bandits import Bandits
 from palate.state.compaction import ERASED_AT, compact
-from palate.state.control import (
-    APPLIED,
-    GENERATION,
-    SETTINGS,
-    SETTLED,
-    Control,
-    generation_folder,
-    remove_generations,
-)
+from palate.state.control import APPLIED, BURST, SETTLED, Control, Orders
 from palate.state.counters import ActionWeights
-from palate.state.follower import Follower
+from palate.state.lineup import Lineup
 from palate.state.settings_watch import SettingsWatch, accepted_settings
 from palate.state.writes import finish_interrupted_import
+from palate.storage.experiments import Experiment, running_experiments
 from palate.storage.locks import folder_lock
 from palate.storage.served import forget_served
 from palate.storage.store import Store
 
 _TICK_SECONDS = 0.1
-_CHORES_SECONDS = 0.5
-_LAYOUT_VERSION = 1
+_CHORES_INTERVAL = SECOND // 2
+_SAVE_INTERVAL = HOUR // 6
 _log = logging.getLogger(__name__)
 
 
-class _Parked(Struct):
-    """Live columns that a clean stop flushed, from which the next start can go on."""
-
-    layout_version: int
-    bundle: str
-    generation: int
-    position: int
+def run_keeper(data: Path, stopping: threading.Event, on_ready: Callable[[], None]) -> None:
+    with folder_lock(data, "keeper", wait=True):
+        keeper = Keeper(data, wall_clock())
+        on_ready()
+        while not stopping.is_set():
+            if not keeper.step(wall_clock()):
+                keeper.control.rest(_TICK_SECONDS)
+        keeper.park()
 
 
 class Keeper:
-    def __init__(self, data: Path) -> None:
+    def __init__(self, data: Path, now: int) -> None:
         self._data, self._settings, self._watch = data, accepted_settings(data), SettingsWatch(data)
         # Tastes can be made again, so their commits need not wait for the disk.
         self._store = Store(data, durable=False)
         self._weights = ActionWeights(self._settings)
-        self._control = Control(data)
-        self._parked_file = data / "live" / "parked.json"
-        self._background = ThreadPoolExecutor(2)
-        self._next: Future[Follower] | None = None
+        self.control = Control(data)
+        finish_interrupted_import(data, self._store)
+        self.lineup = Lineup(data, self._store, self._weights, now)
+        self._bandits = Bandits(data, self._store)
+        self._background = ThreadPoolExecutor(1)
         self._upkeep: Future[None] = self._background.submit(lambda: None)
-        self._tried = self._forgot_hour = ""
+        self._experiments: list[Experiment] = []
+        self._newest = self._complaint = ""
+        self._orders, self._settings_changed = Orders("", {}, [], []), False
+        self._chores_time, self._saved_time, self._forgot_time = 0, now, 0
+        self._do_chores(now)
+        self._bandits.split(self._experiments)
+        self._catch_up(now)
 
-    def run(self, stopping: threading.Event, on_ready: Callable[[], None]) -> None:
-        with folder_lock(self._data, "keeper", wait=True):
-            finish_interrupted_import(self._data, self._store)
-            follower = self._first_follower()
-            self._publish(follower)
-            on_ready()
-            chores_due = 0.0
-            while not stopping.is_set():
-                if time.monotonic() > chores_due:
-                    self._do_chores(follower)
-                    chores_due = time.monotonic() + _CHORES_SECONDS
-                if self._next and self._next.done():
-                    follower = self._swap(follower, self._next)
-                follower.fold(wall_clock())
-                self._publish(follower)
-                if not self._work(follower):
-                    settled = follower.settled and not self._next
-                    self._control.words[SETTLED] = follower.position if settled else -1
-                    self._control.rest(_TICK_SECONDS)
-            self._park(follower)
-
-    def _work(self, follower: Follower) -> bool:
+    def step(self, now: int) -> bool:
+        """Catch up with the log, do a slice of the waiting work, and say whether more waits."""
+        if abs(now - self._chores_time) >= _CHORES_INTERVAL:
+            self._do_chores(now)
+        self._catch_up(now)
+        lineup, busy = self.lineup, self._bandits.position < self.lineup.current.position
         try:
-            return follower.work()
+            for follower in lineup.followers.values():
+                busy |= follower.work()
         except UnavailableError as error:  # feeds make the tastes that could not be stored
             _log.warning("%s", error)
-            return False
+        if not busy:
+            idle = all(follower.settled for follower in lineup.followers.values())
+            settled = idle and self._bandits.settled and not lineup.busy
+            self.control.words[SETTLED] = lineup.current.position if settled else -1
+        return busy
 
-    def _first_follower(self) -> Follower:
-        names = shelf.bundle_names(self._data)
-        self._tried = names[0] if names else ""
-        resumed = self._unpark(self._tried)
-        remove_generations(self._data, resumed)
-        for name in names:
-            try:
-                return self._follow(name, resumed)
-            except PalateError as error:
-                _log.error("%s", error)
-                resumed = None
-        return self._follow("", resumed)
+    def park(self) -> None:
+        self._save_bandits()
+        self.lineup.park()
 
-    def _follow(self, name: str, resumed: Path | None = None) -> Follower:
-        follower = Follower(self._data, self._store, self._weights, name, resumed)
-        follower.fold(wall_clock())
-        return follower
+    def _catch_up(self, now: int) -> None:
+        lineup, bandits, words = self.lineup, self._bandits, self.control.words
+        lineup.arrange(self._newest, {n for one in self._experiments for n in one.bundles}, now)
+        # The bandits go first, so that the catalogue has every item that they have heard of.
+        bandits.fold(self._weights)
+        for follower in lineup.followers.values():
+            follower.fold(now)
+        orders = self._next_orders()
+        if orders != self._orders or self._settings_changed:
+            bandits.deal_soon()
+        bandits.deal(lineup.current.catalogue.columns, lineup.current.catalogue.tables, now)
+        if orders != self._orders or self._settings_changed:
+            self._give(orders)
+        words[BURST] = bandits.burst
+        words[APPLIED] = min(follower.position for follower in lineup.followers.values())
 
-    def _publish(self, follower: Follower) -> None:
-        words = self._control.words
-        if words[GENERATION] != (generation := int(follower.folders[-1].name)):
-            words[SETTLED], words[GENERATION] = -1, generation
-            follower.remove_old_folders()
-        words[APPLIED] = follower.position
+    def _give(self, orders: Orders) -> None:
+        earlier, self._orders, self._settings_changed = self._orders, orders, False
+        self.control.give(orders)
+        self.lineup.tidy()
+        if (orders.current, orders.served) != (earlier.current, earlier.served):
+            for name, follower in self.lineup.followers.items():
+                follower.serve(partial(orders.is_served_by, name))
 
-    def _do_chores(self, follower: Follower) -> None:
+    def _next_orders(self) -> Orders:
+        followers, feeds = self.lineup.followers, self._settings.feeds
+        return Orders(
+            self.lineup.current.bundle.name,
+            {name: int(follower.folders[-1].name) for name, follower in followers.items()},
+            self._experiments,
+            [
+                experiment
+                for experiment in self._experiments
+                if experiment.bundles <= followers.keys()
+                and all(arm.feed in feeds for arm in experiment.arms)
+            ],
+        )
+
+    def _do_chores(self, now: int) -> None:
+        self._chores_time = now
         if settings := self._watch.poll():
             self._settings, self._weights = settings, ActionWeights(settings)
-            follower.weigh(self._weights)
-            self._control.words[SETTINGS] += 1
+            self.lineup.weigh(self._weights)
+            self._settings_changed = True
             _log.info("using the new settings")
-        names = shelf.bundle_names(self._data)
-        if names and names[0] != self._tried and not self._next:
-            self._tried = names[0]
-            self._next = self._background.submit(self._follow, names[0])
+        self._newest = next(iter(shelf.bundle_names(self._data)), "")
+        self._read_experiments()
         if self._upkeep.done():
             if error := self._upkeep.exception():
                 _log.warning("%s", error)
-            self._upkeep = self._background.submit(self._keep_store)
-        if (hour := time.strftime("%F %H")) != self._forgot_hour:
-            self._forgot_hour = hour
-            forget_served(self._data, self._settings.served_days, wall_clock())
+            self._upkeep = self._background.submit(self._keep_store, now)
+        if abs(now - self._saved_time) >= _SAVE_INTERVAL:
+            self._saved_time = now
+            self._save_bandits()
+        if abs(now - self._forgot_time) >= HOUR:
+            self._forgot_time = now
+            forget_served(self._data, self._settings.served_days, now)
 
-    def _keep_store(self) -> None:
+    def _read_experiments(self) -> None:
+        try:
+            experiments, self._complaint = running_experiments(self._data), ""
+        except (InputError, OSError) as error:
+            if str(error) != self._complaint:
+                _log.error("keeping the current experiments: %s", error)
+            self._complaint = str(error)
+            return
+        if experiments != self._experiments:
+            self._experiments = experiments
+            self._bandits.split(experiments)
+
+    def _save_bandits(self) -> None:
+        try:
+            self._bandits.save()
+        except OSError as error:  # they can be learned again from the log
+            _log.warning("the bandits were not saved: %s", error)
+
+    def _keep_store(self, now: int) -> None:
         finish_interrupted_import(self._data, self._store)
         self._store.checkpoint()
-        if 0 < (self._store.fact(ERASED_AT) or 0) < wall_clock() - DAY:
+        if 0 < (self._store.fact(ERASED_AT) or 0) < now - DAY:
             compact(self._data, vacuum=False)
-
-    def _swap(self, follower: Follower, built: Future[Follower]) -> Follower:
-        self._next = None
-        if error := built.exception():
-            _log.error("keeping the current bundle: %s", error)
-        else:
-            follower = built.result()
-            follower.weigh(self._weights)
-            follower.fold(wall_clock())
-            self._publish(follower)
-            _log.info("serving bundle %s", follower.bundle.name)
-        remove_generations(self._data, follower.folders[-1])
-        return follower
-
-    def _park(self, follower: Follower) -> None:
-        if follower.unread_items:
-            return
-        folder = follower.folders[-1]
-        for path in (*folder.iterdir(), folder):
-            shelf.flush(path)
-        parked = _Parked(_LAYOUT_VERSION, follower.bundle.name, int(folder.name), follower.position)
-        unfinished = self._parked_file.with_suffix(".tmp")
-        unfinished.write_bytes(json.encode(parked))
-        shelf.flush(unfinished)
-        unfinished.replace(self._parked_file)
-
-    def _unpark(self, bundle: str) -> Path | None:
-        if not self._parked_file.exists():
-            return None
-        parked = json.decode(self._parked_file.read_bytes(), type=_Parked)
-        # From here on, a crash may leave the columns half written.
-        self._parked_file.unlink()
-        shelf.flush(self._parked_file.parent)
-        folder = generation_folder(self._data, parked.generation)
-        same = (parked.layout_version, parked.bundle) == (_LAYOUT_VERSION, bundle)
-        usable = same and parked.position <= self._store.last_position() and folder.exists()
-        return folder if usable else None

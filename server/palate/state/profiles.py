@@ -55,6 +55,7 @@ def merged(profile: Profile, history: bytes, seen: bytes) -> Profile:
         profile.tastes,
         profile.declared,
         profile.relations,
+        profile.searches,
         _union(profile.seen, seen, MAX_SEEN),
         _union(profile.history, history, MAX_HISTORY),
     )

@@ -1,15 +1,15 @@
-"""The lists that all users share: what is trending, and what is fresh."""
+"""The lists that all users share: what is trending, what is fresh, and items' standings."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palate._ext.tables import ARM
 from palate.records import Rows
 from palate.state.catalogue import showable
 from palate.state.columns import FRESH_LENGTH, TRENDING_LENGTH, Columns
 from palate.state.facts import UNDATED
+from palate.state.standing import Standings
 
 _KEPT = 640
 _SPARE = 128
@@ -43,7 +43,7 @@ class _Leaders:
 class Shortlists:
     def __init__(self) -> None:
         self._trending = {scale: _Leaders() for scale in _SCALE_ORDER}
-        self._newest = _Leaders()
+        self._newest, self._standings = _Leaders(), Standings()
 
     def refresh(self, columns: Columns, touched: Rows, now: int) -> None:
         """Rewrite the lists, given the rows whose counts or listings changed since last time."""
@@ -58,19 +58,17 @@ class Shortlists:
         columns.trending[: len(rows)] = rows
         columns.trending[len(rows) :] = -1
         self._newest.update(columns, columns.listings["created"], touched, now)
-        columns.fresh[:] = _arms(columns, self._newest.rows)
+        columns.fresh[:] = _fresh(columns, self._newest.rows)
+        self._standings.refresh(columns)
 
 
-def _arms(columns: Columns, newest: Rows) -> NDArray[np.void]:
-    """Beta posteriors on the click rate, with the catalogue's rate as the prior's mean."""
+def _fresh(columns: Columns, newest: Rows) -> Rows:
+    """The newest that have been little shown, by their click rate at its most hopeful."""
     newest = newest[columns.listings["created"][newest] != UNDATED]
     rows = newest[columns.items["impressions"][newest] < _FRESH_IMPRESSIONS][:FRESH_LENGTH]
-    shown = columns.items["impressions"][rows].astype(np.float32)
-    hits = np.minimum(columns.items["engagements"][rows], shown)
-    misses_per_hit = (columns.total("impressions") + 1) / (columns.total("engagements") + 1) - 1
-    arms = np.zeros(FRESH_LENGTH, ARM)
-    arms["row"] = -1
-    arms["row"][: len(rows)] = rows
-    arms["alpha"][: len(rows)] = 1 + hits
-    arms["beta"][: len(rows)] = max(misses_per_hit, 1) + shown - hits
-    return arms
+    shown = columns.items["impressions"][rows]
+    hits = 1.0 + np.minimum(columns.items["engagements"][rows], shown)
+    tries_per_hit = (columns.total("impressions") + 1) / (columns.total("engagements") + 1)
+    hopes = (hits + np.sqrt(hits)) / (shown + max(tries_per_hit, 2))
+    rows = rows[np.argsort(-hopes, kind="stable")]
+    return np.pad(rows, (0, FRESH_LENGTH - len(rows)), constant_values=-1)

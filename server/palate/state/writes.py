@@ -1,16 +1,21 @@
 """The one way into the log: calls and imports both end here."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from palate._ext.tables import SEARCH
 from palate.errors import InputError
 from palate.records import Erasure, Events, Items, Merge, Record, Relations, Users, key_of
 from palate.state.compaction import ERASED_AT
 from palate.state.profiles import encode_declared, entries_by_user, merged
 from palate.state.relations import applied
+from palate.state.searches import searches_in, with_searches
 from palate.storage.locks import FolderBusyError, folder_lock
 from palate.storage.store import Profile, Store
 
@@ -120,13 +125,26 @@ def _write_events(store: Store, events: Events) -> Receipt:
             (user, merged(known.get(user, _NEW_PROFILE), history, seen))
             for user, history, seen in some
         )
+    if events.queries:
+        _add_searches(store, events)
     return Receipt(position, repeats)
+
+
+def _add_searches(store: Store, events: Events) -> None:
+    found = defaultdict(list)
+    for user, key, time in searches_in(events):
+        found[user].append((key, time))
+    for user, entries in found.items():
+        profile = store.profile(user)
+        searches = with_searches(profile.searches, np.array(entries, SEARCH).tobytes())
+        store.put_profiles([(user, profile._replace(searches=searches))])
 
 
 def _merge_profiles(store: Store, merge: Merge) -> None:
     visitor, account = store.profile(merge.user), store.profile(merge.into)
     account = merged(account, visitor.history, visitor.seen)._replace(
-        declared=account.declared or visitor.declared
+        declared=account.declared or visitor.declared,
+        searches=with_searches(account.searches, visitor.searches),
     )
     store.put_profiles([(merge.into, account)])
     store.delete_profile(merge.user)

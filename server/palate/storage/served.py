@@ -8,19 +8,50 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 
+from palate.config import FeedSettings
+from palate.filtering import Filter
 from palate.records import DAY, HOUR, SECOND, ServedPage
 
 _FOLDER = "served"
 _PAGES, _SAMPLES = ".pages1", ".samples1"
-# Features are logged for a burst of pages, and then for one page at this interval.
+# A sample is logged for a burst of pages, and then for one page at this interval.
 _SAMPLE_BURST = 2000
 _SAMPLE_INTERVAL = 10 * SECOND
 _LARGEST_SAMPLE = 50
+
+
+class Choice(Struct, array_like=True):
+    """The candidates that a page was picked from."""
+
+    keys: bytes
+    scores: bytes  # float32, after dislikes and boosts
+    pinned: int  # so many at the start
+    searched: tuple[int, int]  # the span that came from the search source
+
+
+class Trace(Struct):
+    """What it takes to ask for a page again, and to work out how likely any other was."""
+
+    feed: FeedSettings
+    size: int
+    filter: Filter | None
+    earlier: bytes  # keys, as are the next two
+    blocked: bytes  # by the request and by its scroll
+    held: bytes
+    choice: Choice
+
+
+class Sample(Struct, array_like=True):
+    page: ServedPage
+    features: bytes  # a float32 row for each slot
+    trace: Trace | None = None
+
+
 _encode = msgpack.Encoder().encode
 _decode_page = msgpack.Decoder(ServedPage).decode
-_decode_sample = msgpack.Decoder(tuple[ServedPage, bytes]).decode
+_decode_sample = msgpack.Decoder(Sample).decode
 _log = logging.getLogger(__name__)
 
 
@@ -78,17 +109,18 @@ class ServedLog:
         self._samples = _HourlyFile(folder, _SAMPLES, _encode(features))
         self._sample_due = 0
 
-    def wants_features(self, now: int, user_id: str, size: int) -> bool:
-        if now < self._sample_due or not user_id or size > _LARGEST_SAMPLE:
+    def wants_sample(self, now: int, user: int, size: int) -> bool:
+        if now < self._sample_due or not user or size > _LARGEST_SAMPLE:
             return False
         earliest = now - _SAMPLE_BURST * _SAMPLE_INTERVAL
         self._sample_due = max(self._sample_due, earliest) + _SAMPLE_INTERVAL
         return True
 
-    def append(self, page: ServedPage, features: bytes = b"") -> None:
+    def append(self, page: ServedPage) -> None:
         self._pages.append(_encode(page), page.time)
-        if features:
-            self._samples.append(_encode((page, features)), page.time)
+
+    def append_sample(self, sample: Sample) -> None:
+        self._samples.append(_encode(sample), sample.page.time)
 
     def close(self) -> None:
         self._pages.close()
@@ -97,17 +129,22 @@ class ServedLog:
 
 def read_served(data: Path) -> Iterator[ServedPage]:
     for path in _files(data, _PAGES):
-        yield from (_decode_page(record) for place, record in _records(path) if place)
+        yield from _pages(path)
 
 
-def read_samples(data: Path) -> Iterator[tuple[ServedPage, list[str], bytes]]:
-    """Pages with the names and the values of their features, the latest file first."""
+def read_latest(data: Path) -> Iterator[ServedPage]:
+    """The latest file first."""
+    for path in reversed(_files(data, _PAGES)):
+        yield from _pages(path)
+
+
+def read_samples(data: Path) -> Iterator[tuple[Sample, list[str]]]:
+    """Each with the names of its features, the latest file first."""
     for path in reversed(_files(data, _SAMPLES)):
         names: list[str] = []
         for place, record in _records(path):
             if place:
-                page, features = _decode_sample(record)
-                yield page, names, features
+                yield _decode_sample(record), names
             else:
                 names = msgpack.decode(record)
 
@@ -115,7 +152,9 @@ def read_samples(data: Path) -> Iterator[tuple[ServedPage, list[str], bytes]]:
 def erase_served(data: Path, is_erased: Callable[[ServedPage], bool]) -> None:
     """Zero records where they lie, which is safe while workers append."""
     for path in (*_files(data, _PAGES), *_files(data, _SAMPLES)):
-        decode = _decode_page if path.suffix == _PAGES else lambda record: _decode_sample(record)[0]
+        decode = (
+            _decode_page if path.suffix == _PAGES else lambda record: _decode_sample(record).page
+        )
         with path.open("r+b") as file:
             for place, record in _records(path):
                 if place and is_erased(decode(record)):
@@ -131,6 +170,10 @@ def forget_served(data: Path, days: int, now: int) -> None:
 
 def _files(data: Path, suffix: str) -> list[Path]:
     return sorted((data / _FOLDER).glob(f"*{suffix}"))
+
+
+def _pages(path: Path) -> Iterator[ServedPage]:
+    return (_decode_page(record) for place, record in _records(path) if place)
 
 
 def _records(path: Path) -> Iterator[tuple[int, bytes]]:

@@ -26,6 +26,7 @@ CREATE TABLE IF NOT EXISTS profiles (
     tastes BLOB NOT NULL DEFAULT x'',
     declared BLOB NOT NULL DEFAULT x'',
     relations BLOB NOT NULL DEFAULT x'',
+    searches BLOB NOT NULL DEFAULT x'',
     seen BLOB NOT NULL DEFAULT x'',
     history BLOB NOT NULL DEFAULT x''
 );
@@ -41,6 +42,7 @@ class Profile(NamedTuple):
     tastes: bytes = b""
     declared: bytes = b""
     relations: bytes = b""
+    searches: bytes = b""
     seen: bytes = b""
     history: bytes = b""
 
@@ -146,9 +148,9 @@ class Store(Database):
 
     def put_profiles(self, profiles: Iterable[tuple[int, Profile]]) -> None:
         self.sql.executemany(
-            "INSERT INTO profiles VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE "
+            "INSERT INTO profiles VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE "
             "SET tastes_stamp = ?2, tastes = ?3, declared = ?4, "
-            "relations = ?5, seen = ?6, history = ?7",
+            "relations = ?5, searches = ?6, seen = ?7, history = ?8",
             [(user, *profile) for user, profile in profiles],
         )
 

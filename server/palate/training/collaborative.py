@@ -16,7 +16,7 @@ from palate.training.dataset import Likes
 
 LEAST_LIKES = 200
 _LINKS = 200
-_DAMPING = 0.3
+DAMPING = 0.3
 _REGULARISATION = 30.0
 _ALS_ROWS = 16_384
 
@@ -24,7 +24,7 @@ _ALS_ROWS = 16_384
 def fit_collaborative(bundle: Bundle, columns: Columns, likes: Likes) -> Floats:
     """Fit both sources into the bundle and the columns, and return the item factors."""
     count = columns.count
-    bundle.link_starts, bundle.links = count_links(likes.users, likes.rows, count, _LINKS, _DAMPING)
+    bundle.link_starts, bundle.links = count_links(likes.users, likes.rows, count, _LINKS, DAMPING)
     factors = np.zeros((count, DIMENSIONS), np.float32)
     if len(likes.rows) >= LEAST_LIKES:
         rows, places = np.unique(likes.rows, return_inverse=True)

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
+from palate._ext.tables import SEARCH
 from palate.bundle.schema import Schema
 from palate.records import (
     EVENT,
@@ -34,9 +35,11 @@ from palate.state.facts import order_facts
 from palate.state.identities import NOBODY, Identities
 from palate.state.profiles import IMPRESSION_CODE, MAX_HISTORY, encode_declared, entries_of
 from palate.state.relations import applied, as_of
+from palate.state.searches import MAX_SEARCHES, searches_in, with_searches
 from palate.storage.store import Profile, Store
 
 Mask = NDArray[np.bool_]
+_USERS_SEARCH = np.dtype([("user", "<i8"), ("key", "<i8"), ("time", "<i8")])
 
 
 @dataclass
@@ -64,6 +67,12 @@ class Dataset:
                 keys.append(np.array(named) if named else np.zeros(len(record.table), np.int64))
         return np.concatenate(keys)
 
+    def searches(self) -> Table:
+        """Search terms and the items that they led to, by user and time."""
+        records = (r for r in self.records if isinstance(r, Events) and r.queries)
+        found = np.fromiter((entry for r in records for entry in searches_in(r)), _USERS_SEARCH)
+        return found[np.lexsort((found["time"], found["user"]))]
+
     def keeping(self, kept: Mask) -> "Dataset":
         """The same, with only some of the events."""
         records, first = [], 0
@@ -89,7 +98,7 @@ def read_dataset(store: Store) -> Dataset:
                 if (declared := users.pop(record.user, None)) and isinstance(record, Merge):
                     users.setdefault(record.into, declared)
         elif isinstance(record, Events):
-            kept.append((position, structs.replace(record, user_ids=[], queries=[])))
+            kept.append((position, structs.replace(record, user_ids=[])))
         else:
             kept.append((position, record))
             if isinstance(record, Items):
@@ -159,7 +168,14 @@ class Histories:
             ordered["user"], return_index=True, return_inverse=True
         )
         self.users, self.starts = users.astype(np.int32), np.append(firsts, len(ordered))
-        self._dataset = dataset
+        self._dataset, self.searches = dataset, dataset.searches()
+        self._searchers = self.searches["user"].copy()
+
+    def numbers(self, keys: Keys) -> Rows:
+        """Each user's place in user_keys, or -1."""
+        places = np.searchsorted(self.user_keys, keys)
+        found = np.append(self.user_keys, NOBODY)[places] == keys
+        return np.where(found & (keys != NOBODY), places, -1).astype(np.int32)
 
     def likes(self, rows: NDArray[np.int32] | Keys, weights: ActionWeights, repeats: bool) -> Likes:
         """`rows` numbers each entry's item. With `repeats`, every engagement counts."""
@@ -177,5 +193,15 @@ class Histories:
         return Profile(
             declared=encode_declared(declared) if declared else b"",
             relations=relations and as_of(relations, now),
+            searches=self.searches_of(key, now),
             history=history,
         )
+
+    def searches_of(self, key: int, now: int) -> bytes:
+        """Packed, as they were at a time."""
+        first, end = (np.searchsorted(self._searchers, key, side) for side in ("left", "right"))
+        if first == end:
+            return b""
+        own = self.searches[first:end]
+        own = own[own["time"] < now][-8 * MAX_SEARCHES :]
+        return with_searches(b"", own[["key", "time"]].astype(SEARCH).tobytes())

@@ -23,14 +23,19 @@ GROUP_SIZE = 48  # the liked item, then a sample of the other candidates
 _REQUESTS = 48_000
 _STEPS = 400
 _HIDING_SHARE = 0.25
-_COVISITS = [place for place, name in enumerate(FEATURES) if name.startswith("covisit_")]
+_EXPOSURE_POWER = 0.5
+_EXPOSURE_PRIOR = 20  # impressions
+_COVISITS = [
+    place for place, name in enumerate(FEATURES) if name.startswith(("covisit_", "thumbs_"))
+]
 _FITTED = [place for place, name in enumerate(FEATURES) if name.startswith(("als_", "audience_"))]
 _AGE = FEATURES.index("age")
 
 
 class Examples(NamedTuple):
     features: Floats  # (requests, GROUP_SIZE, features)
-    # The log of how many candidates each row stands for; -inf where a request had too few.
+    # Added to each row's score: the log of the candidates that it stands for, and of any head
+    # start that it had. -inf where a request had too few.
     offsets: Floats
     users: Rows
     asked: int  # requests, with those whose item no source proposed
@@ -72,20 +77,26 @@ def make_examples(
     bundle: Bundle,
     histories: Histories,
     asked: Likes,
+    presented: Mask,
     feed: FeedSettings,
     weights: ActionWeights,
     random: np.random.Generator,
 ) -> Examples:
+    """A like that was `presented` owes something to how much its item was shown. An offset takes
+    that part, so that the trees do not learn to show again what was shown before."""
+    impressions = replay.columns.items["impressions"]
     ranking = Ranking(replay.columns, bundle, weights)
     # One ranker serves every feed, so it learns from all authors and no filter.
-    plan = Plan(structs.replace(feed, authors="everyone", filter=None, pinned=(), fill=True))
+    plan = Plan(
+        structs.replace(feed, authors="everyone", filter=None, pinned=(), fill=True, draw="ranked")
+    )
     order = np.argsort(asked.times, kind="stable")
     features = np.zeros((len(order), GROUP_SIZE, len(FEATURES)), np.float32)
     offsets = np.full((len(order), GROUP_SIZE), -np.inf, np.float32)
     users: list[int] = []
-    requests = zip(*(column[order].tolist() for column in asked), strict=True)
+    requests = zip(*(column[order].tolist() for column in (*asked, presented)), strict=True)
     with progress_bar("replaying", len(order), " feeds") as bar:
-        for number, (user, row, time, place) in enumerate(requests):
+        for number, (user, row, time, place, was_shown) in enumerate(requests):
             if number % (len(order) // _STEPS + 1) == 0:
                 replay.advance(time)
                 bar.update(number - bar.n)
@@ -100,6 +111,9 @@ def make_examples(
             chosen, offset = _sample(ranking.gatherer.features, count, liked[0], random)
             group = features[len(users), : len(chosen)]
             group[:] = ranking.gatherer.features[:, chosen].T
+            if was_shown:
+                exposure = impressions[ranking.merger.rows[chosen]] + _EXPOSURE_PRIOR
+                offset += _EXPOSURE_POWER * np.log(exposure, dtype=np.float32)
             offsets[len(users), : len(chosen)] = offset
             _hide_history(group, random)
             users.append(user)
@@ -134,5 +148,5 @@ def _hide_history(group: Floats, random: np.random.Generator) -> None:
     if random.random() < _HIDING_SHARE:
         young = group[:, _AGE] < random.exponential(2)
         hidden = np.flatnonzero(young | (random.random(len(group)) < 0.1))[:, None]
-        group[hidden, _COVISITS] = 0
+        group[hidden, _COVISITS] *= 0
         group[hidden, _FITTED] = np.nan

@@ -1,58 +1,81 @@
-"""Training rows from served pages, with the features as they were when served."""
+"""What became of each slot of some served pages."""
 
-from itertools import islice
-from pathlib import Path
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from palate._ext.features import FEATURES
-from palate.records import HOUR, key_of
+from palate.records import HOUR, Keys, ServedPage, key_of, keys_of
 from palate.state.counters import ActionWeights
 from palate.state.profiles import IMPRESSION_CODE
-from palate.storage.served import read_samples
-from palate.training.dataset import Dataset
-from palate.training.examples import GROUP_SIZE, Examples
+from palate.training.dataset import Dataset, Mask
 
-_MOST_PAGES = 50_000
-_MOST_EXAMPLES = 20_000
 _WINDOW = HOUR // 2  # for an event that does not name its page
+_MIX = 0x2545F4914F6CDD1D
 
 
-def served_examples(data: Path, dataset: Dataset, weights: ActionWeights) -> Examples:
-    """Each liked item against those on its page that were seen and not liked.
+class Outcomes(NamedTuple):
+    """The pages' slots, end to end. An item that was only served is neither seen nor liked."""
 
-    An item that was only served says nothing, because the user may never have got to it.
-    """
-    if not next(read_samples(data), None):
-        dataset = Dataset()  # spares sorting every event
-    events, feed_ids = dataset.events(), dataset.feed_ids()
-    order = np.argsort(events["user"], kind="stable")
-    users = events["user"][order]
-    groups, owners = [], []
-    for page, names, packed in islice(read_samples(data), _MOST_PAGES):
-        user = dataset.identities.owner_at(key_of(page.user_id), page.time)
-        places = order[np.searchsorted(users, user) : np.searchsorted(users, user, "right")]
-        own, named = events[places], feed_ids[places]
-        soon = (own["time"] >= page.time) & (own["time"] < page.time + _WINDOW)
-        own = own[(named == key_of(page.feed_id)) | (named == 0) & soon]
-        if not len(own):
-            continue
-        own = own[np.argsort(own["time"], kind="stable")]
-        reacted = weights.of(own["action"], own["value"]) != 0
-        keys = np.frombuffer(page.items, "<i8")
-        is_liked = np.isin(keys, own["item"][weights.liked(own, own["item"])])
-        is_seen = np.isin(keys, own["item"][reacted | (own["action"] == IMPRESSION_CODE)])
-        liked, passed = np.flatnonzero(is_liked), np.flatnonzero(is_seen & ~is_liked).tolist()
-        logged = np.frombuffer(packed, "<f4").reshape(len(keys), len(names))
-        features = np.column_stack([logged, np.full(len(keys), np.nan, np.float32)])
-        features = features[:, [names.index(name) if name in names else -1 for name in FEATURES]]
-        for slot in liked.tolist() if passed else ():
-            groups.append(features[[slot, *passed[: GROUP_SIZE - 1]]])
-            owners.append(user % 2**31)
-        if len(groups) >= _MOST_EXAMPLES:
-            break
-    padded = np.zeros((len(groups), GROUP_SIZE, len(FEATURES)), np.float32)
-    offsets = np.full((len(groups), GROUP_SIZE), -np.inf, np.float32)
-    for number, group in enumerate(groups):
-        padded[number, : len(group)], offsets[number, : len(group)] = group, 0
-    return Examples(padded, offsets, np.array(owners, np.int32), len(groups))
+    starts: NDArray[np.intp]  # of each page, and then the end
+    users: Keys  # of each page, after merges; NOBODY if erased or unknown
+    seen: Mask
+    liked: Mask
+
+    def of(self, page: int) -> slice:
+        return slice(self.starts[page], self.starts[page + 1])
+
+
+class Reactions:
+    """The events that may have come from a page."""
+
+    def __init__(self, dataset: Dataset, weights: ActionWeights) -> None:
+        events, self._identities = dataset.events(), dataset.identities
+        unsearched = ~events["searched"]
+        self._events, self._feed_ids = events[unsearched], dataset.feed_ids()[unsearched]
+        weight = weights.of(self._events["action"], self._events["value"])
+        shown = self._events["action"] == IMPRESSION_CODE
+        self._kinds = np.column_stack([shown | (weight != 0), weight > 0, weight < 0])
+
+    def to(self, pages: Sequence[ServedPage]) -> Outcomes:
+        """An event counts for the page that it names or, naming none, that it soon followed."""
+        owner = self._identities.owner_at
+        users = np.array(
+            [(p.user_id and owner(key_of(p.user_id), p.time)) or 0 for p in pages], "i8"
+        )
+        sizes = np.array([len(page.sources) for page in pages], np.intp)
+        items = np.frombuffer(b"".join(page.items for page in pages), "<i8")
+        times = np.repeat(np.array([page.time for page in pages], np.int64), sizes)
+        feed_ids = np.repeat(keys_of(page.feed_id for page in pages), sizes)
+        events, named = self._events, self._feed_ids != 0
+        unnamed = ~named & (events["time"] >= times.min(initial=2**62))
+        counts = _counts(
+            (self._feed_ids[named] * _MIX + events["item"][named], np.zeros(named.sum(), np.int64)),
+            self._kinds[named],
+            (feed_ids * _MIX + items, np.zeros_like(items)),
+        ) + _counts(
+            (events["user"][unnamed] * _MIX + events["item"][unnamed], events["time"][unnamed]),
+            self._kinds[unnamed],
+            (np.repeat(users, sizes) * _MIX + items, times),
+        )
+        seen, praised, disliked = counts.T > 0
+        return Outcomes(np.append(0, np.cumsum(sizes)), users, seen, praised & ~disliked)
+
+
+def _counts(events: tuple[Keys, Keys], kinds: Mask, slots: tuple[Keys, Keys]) -> Keys:
+    """For each slot's (key, time): the events of each kind with that key, within the window."""
+    keys, numbers = np.unique(events[0], return_inverse=True)
+    if not len(keys):
+        return np.zeros((len(slots[0]), kinds.shape[1]), np.int64)
+    # Ranks in place of keys and times, so that one number orders by both.
+    times = np.sort(events[1])
+    ranks = numbers * (len(times) + 1) + np.searchsorted(times, events[1])
+    order = np.argsort(ranks)
+    ranks, sums = ranks[order], np.pad(np.cumsum(kinds[order], axis=0), ((1, 0), (0, 0)))
+    places = np.searchsorted(keys[:-1], slots[0])
+    first, end = (
+        np.searchsorted(ranks, places * (len(times) + 1) + np.searchsorted(times, slots[1] + delay))
+        for delay in (0, _WINDOW)
+    )
+    return (sums[end] - sums[first]) * (keys[places] == slots[0])[:, None]

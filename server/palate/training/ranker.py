@@ -60,6 +60,14 @@ def train_ranker(examples: Examples, settings: RankerSettings) -> Ranker:
     return Ranker(booster[:best], float(np.exp(blind - losses[best])))
 
 
+def pair_accuracy(booster: xgboost.Booster, examples: Examples) -> float:
+    """How often the liked item scores above another of its group. A tie counts as a half."""
+    margins = booster.inplace_predict(_flat(examples.features), predict_type="margin")
+    margins = margins.reshape(examples.offsets.shape)
+    wins = (np.sign(margins[:, :1] - margins[:, 1:]) + 1) / 2
+    return float(wins[np.isfinite(examples.offsets[:, 1:])].mean())
+
+
 def _flat(features: Floats) -> Floats:
     return features.reshape(-1, len(FEATURES))
 

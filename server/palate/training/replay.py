@@ -29,6 +29,7 @@ class Replay:
         items, totals = columns.items[: columns.count], columns.totals
         items["engagements"] = items["impressions"] = items["dislikes"] = 0
         totals["engagements"] = totals["impressions"] = 0
+        columns.listings["plays"] = columns.listings["first_shown"] = columns.standing[:] = 0
         items["trend"], totals["trend"] = -np.inf, NO_TREND
         items["born"][created == UNDATED] = np.nan
         dated = np.flatnonzero((created != UNDATED) & (final.until[: columns.count] > 0))

@@ -21,25 +21,26 @@ from palate.training.attributes import Survey, choose_schema
 from palate.training.audiences import Audiences
 from palate.training.collaborative import LEAST_LIKES, fit_collaborative
 from palate.training.content import Say, embed_text, fit_content
+from palate.training.cues import Cues
 from palate.training.dataset import Dataset, Histories, Likes, build_catalogue, read_dataset
 from palate.training.examples import hold_out, make_examples
 from palate.training.forest_compiler import compile_forest
 from palate.training.index import build_index, cache_neighbours, taste_radius
-from palate.training.outcomes import served_examples
-from palate.training.ranker import LEAST_EXAMPLES, train_ranker
+from palate.training.ranker import LEAST_EXAMPLES, pair_accuracy, train_ranker
 from palate.training.replay import Replay
+from palate.training.served_rows import served_examples
 
 XGBOOST_FILE = "xgboost.ubj"
 
 
-def train(data: Path, say: Say = print) -> str:
-    """Train on the whole log, publish the bundle, and return its name."""
+def train(data: Path, say: Say = print, hold: bool = False, now: int = 0) -> str:
+    """Train on the whole log, publish the bundle, and return its name. A held one is not served."""
     settings, store = load_settings(data), existing_store(data)
     with folder_lock(data, "train"), shelf.new_bundle(data) as folder:
         finish_interrupted_import(data, store)
         dataset = read_dataset(store)
-        Training(dataset, settings, data, folder, wall_clock(), say).run()
-        return shelf.publish(data, folder, dataset.position)
+        Training(dataset, settings, data, folder, now or wall_clock(), say).run()
+        return shelf.publish(data, folder, dataset.position, hold)
 
 
 class Training:
@@ -56,9 +57,14 @@ class Training:
         self._survey = Survey(self._items)
         schema = choose_schema(self._survey, Survey(dataset.users.values()))
         self._bundle = Bundle(facts=Facts(schema))
-        self._served = served_examples(data, dataset, self._weights)
+        correct = settings.ranker.correct
+        self._served = served_examples(data, dataset, self._weights, correct != "nothing")
         events = dataset.events()
-        self._events = events[events["item"] != NO_ITEM]
+        with_item = events["item"] != NO_ITEM
+        self._events = events[with_item]
+        self._presented = ~self._events["searched"] & (
+            dataset.feed_ids()[with_item] != 0 if correct == "served" else correct == "everything"
+        )
         self._catalogue = build_catalogue(dataset, self._events, schema)
         self._columns, find = self._catalogue.columns, self._catalogue.tables.find
         self._rows = find(self._events["item"])
@@ -67,6 +73,9 @@ class Training:
             find(self._histories.entries["item"]), self._weights, settings.feeds["home"].repeats
         )
         self._audiences = Audiences(dataset.users, self._histories)
+        self._cues = Cues(
+            self._columns, self._catalogue.tables, self._histories, self._items, self._weights
+        )
 
     def run(self) -> None:
         columns, likes, events, random = self._columns, self._likes, self._events, self._random
@@ -111,6 +120,7 @@ class Training:
         self._bundle.groups = self._audiences.best_items(
             self._columns, likes, self._events[shown], self._rows[shown]
         )
+        self._cues.fit(self._bundle, likes)
         return fit_collaborative(self._bundle, self._columns, likes)
 
     def _index(self, vectors: Floats, factors: Floats, rows: Rows, likes: Likes) -> None:
@@ -133,22 +143,29 @@ class Training:
     def _fit_ranker(self, asked: Likes) -> None:
         settings, weights = self._settings, self._weights
         replay = Replay(self._columns, self._events, self._rows, weights)
-        feed = settings.feeds["home"]
+        feed, (served, unbiased, attention) = settings.feeds["home"], self._served
+        presented = self._presented[self._histories.arrivals[asked.places]]
         examples = make_examples(
-            replay, self._bundle, self._histories, asked, feed, weights, self._random
+            replay, self._bundle, self._histories, asked, presented, feed, weights, self._random
         )
         del replay
         found = len(examples.users)
-        if found + self._served.asked < LEAST_EXAMPLES:
+        if found + served.asked < LEAST_EXAMPLES:
             self._say(
                 f"Skipped the ranker: it needs {LEAST_EXAMPLES} held-out likes that a source "
                 f"proposed, and has {found}. Feeds go by likeness and popularity."
             )
             return
         self._say(f"The sources proposed {found / max(examples.asked, 1):.0%} of held-out likes.")
-        if self._served.asked:
-            self._say(f"The ranker also learns from {self._served.asked:,} likes on served pages.")
-            examples = examples.joined(self._served)
+        if served.asked:
+            self._say(f"The ranker also learns from {served.asked:,} likes on served pages.")
+            examples = examples.joined(served)
+        if attention.shares[-1] < 1:
+            second, tenth = attention.shares[[1, 9]]
+            self._say(
+                f"By {attention.swaps:,} swaps, the second slot gets {second:.0%} of the first's "
+                f"attention, and the tenth {tenth:.0%}."
+            )
         booster, lift = train_ranker(examples, settings.ranker)
         folder = self._folder / RANKER_FOLDER
         folder.mkdir()
@@ -158,3 +175,8 @@ class Training:
             f"The ranker has {booster.num_boosted_rounds()} trees, and finds a liked item "
             f"{lift:.1f} times as likely as chance does."
         )
+        if unbiased.asked:
+            self._say(
+                f"On {unbiased.asked:,} likes of items drawn at random, which it did not train on, "
+                f"it puts the liked item first in {pair_accuracy(booster, unbiased):.0%} of pairs."
+            )

@@ -13,11 +13,13 @@ class RowKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ROW_KIND_BECAUSE_YOU_WATCHED: _ClassVar[RowKind]
     ROW_KIND_TRENDING: _ClassVar[RowKind]
     ROW_KIND_CATEGORY: _ClassVar[RowKind]
+    ROW_KIND_DIFFERENT: _ClassVar[RowKind]
 ROW_KIND_UNSPECIFIED: RowKind
 ROW_KIND_FOR_YOU: RowKind
 ROW_KIND_BECAUSE_YOU_WATCHED: RowKind
 ROW_KIND_TRENDING: RowKind
 ROW_KIND_CATEGORY: RowKind
+ROW_KIND_DIFFERENT: RowKind
 
 class GetFeedRequest(_message.Message):
     __slots__ = ("user_id", "page_size", "page_token", "feed", "filter", "exclude_item_ids", "explain")

@@ -1,0 +1,134 @@
+"""A user's page or rows from start to end: route, load, rank, log."""
+
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import Generic, NamedTuple, TypeVar
+
+from msgspec import Struct, structs
+
+from palate.feed.live import Live, Route
+from palate.feed.ranking import Ask, Page, Ranking
+from palate.feed.rows import Row, home_rows
+from palate.feed.scrolls import Scrolls
+from palate.filtering import Filter
+from palate.ingest.rules import check_batch, check_id
+from palate.records import ServedPage, key_of, keys_of
+from palate.state.control import BURST
+from palate.state.feed_ids import feed_id_of
+from palate.storage.served import Sample, ServedLog, Trace
+from palate.storage.store import Profile, Store
+
+Items = TypeVar("Items")
+_STRANGER = Profile()
+_MOST_TRACED_KEYS = 1000
+
+
+class Request(Struct, gc=False):
+    user_id: str
+    feed: str
+    now: int
+    size: int = 0
+    filter: Filter | None = None
+    excluded: Sequence[str] = ()
+    seconds_left: Callable[[], float] | None = None
+
+
+class Answer(NamedTuple, Generic[Items]):
+    items: Items
+    feed_id: str
+    degraded: bool
+    next_page_token: str = ""
+
+
+class Feeds:
+    """`show` turns a page into what the caller wants, while its ranking is still at hand."""
+
+    def __init__(
+        self, live: Live, store: Store, served: ServedLog, scrolls: Scrolls, random: Random
+    ) -> None:
+        self.live, self._store, self._served, self._scrolls = live, store, served, scrolls
+        self._random_bits, self._words = random.getrandbits, live.control.words
+
+    def page(
+        self, request: Request, token: str, show: Callable[[Ranking, Page], Items]
+    ) -> Answer[Items]:
+        now, scrolls, user = request.now, self._scrolls, user_key(request.user_id)
+        route = self.live.current().route(request.feed, user)
+        scroll, shown = scrolls.shown(scrolls.open(token, user, request.feed, now), user, now)
+        held = scrolls.held(scroll, user, route.plan.served_time)
+        ask = Ask(
+            route.plan, request.size, now, self._random_bits(64), request.filter, scroll.latest,
+            scroll.length, -1, self._served.wants_sample(now, user, request.size), route.decks,
+        )  # fmt: skip
+        ranking = route.generation.borrow()
+        try:
+            blocked = self.load(ranking, user, route, request) + shown
+            ranking.viewer.block(shown)
+            ranking.viewer.hold(held)
+            page = ranking.page(ask)
+            items, cohort = show(ranking, page), ranking.cohort
+            degraded = ranking.degraded or len(shown) < 8 * scroll.length
+        finally:
+            route.generation.give_back(ranking)
+        trace = None
+        if page.choice and len(blocked) <= 8 * _MOST_TRACED_KEYS:
+            trace = Trace(
+                route.plan.feed, ask.size, ask.filter, ask.earlier, blocked, held, page.choice
+            )
+        token = scrolls.advance(scroll, user, request.feed, now, page.keys)
+        feed_id = self._log(request.user_id, route, route.feed, ask, page, cohort, trace)
+        return Answer(items, feed_id, degraded, token if page.more else "")
+
+    def rows(
+        self, request: Request, count: int, show: Callable[[Ranking, Page], Items]
+    ) -> list[tuple[Row, Answer[Items]]]:
+        now, user, answers = request.now, user_key(request.user_id), []
+        route = self.live.current().route(request.feed, user)
+        ask = Ask(route.plan, request.size, now, self._random_bits(64), request.filter)
+        ask = structs.replace(
+            ask, logged=self._served.wants_sample(now, user, request.size), decks=route.decks
+        )
+        ranking = route.generation.borrow()
+        try:
+            self.load(ranking, user, route, request)
+            for row, page in home_rows(ranking, ask, count):
+                name = f"{route.feed}/{row.kind}"
+                feed_id = self._log(request.user_id, route, name, row.ask, page, ranking.cohort)
+                answers.append((row, Answer(show(ranking, page), feed_id, ranking.degraded)))
+        finally:
+            route.generation.give_back(ranking)
+        return answers
+
+    def load(self, ranking: Ranking, user: int, route: Route, request: Request) -> bytes:
+        """Start the ranking on a user, and return the keys that the request excludes."""
+        profile = self._store.profile(user) if user else _STRANGER
+        ranking.load(user, profile, route.plan, request.now, request.seconds_left)
+        if not request.excluded:
+            return b""
+        check_batch(len(request.excluded), "exclude_item_ids")
+        ranking.viewer.block(keys := keys_of(request.excluded).tobytes())
+        return keys
+
+    def _log(
+        self,
+        user_id: str,
+        route: Route,
+        feed: str,
+        ask: Ask,
+        page: Page,
+        cohort: int,
+        trace: Trace | None = None,
+    ) -> str:
+        feed_id = feed_id_of(ask.now, ask.seed, self._words[BURST], cohort)
+        served = ServedPage(
+            feed_id, ask.now, user_id, feed, route.generation.bundle.name, ask.seed, page.keys,
+            page.sources, page.propensities, ask.slot, page.swaps, route.experiment, route.arm,
+        )  # fmt: skip
+        self._served.append(served)
+        if page.features:
+            self._served.append_sample(Sample(served, page.features, trace))
+        return feed_id
+
+
+def user_key(user_id: str) -> int:
+    return key_of(check_id(user_id, "user_id")) if user_id else 0

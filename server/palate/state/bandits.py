@@ -1,0 +1,163 @@
+"""Folds the events of calls into the burst detector and the ledgers, and keeps the decks dealt."""
+
+import logging
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate._ext.tables import Tables
+from palate.records import NO_ITEM, SECOND, Deletions, Events, Items, Table
+from palate.state.bursts import Traffic
+from palate.state.columns import Columns
+from palate.state.counters import ActionWeights
+from palate.state.dealer import Dealer
+from palate.state.decks import writable_decks
+from palate.state.feed_ids import occasion_of
+from palate.state.ledger import CALM, CREDIT, Ledger
+from palate.state.profiles import IMPRESSION_CODE
+from palate.storage.experiments import Experiment
+from palate.storage.store import Store
+
+_QUICK_INTERVAL = SECOND // 5  # for the trending and newcomers' decks
+_SLOW_INTERVAL = 2 * SECOND
+_IDLE_INTERVAL = 60 * SECOND  # items expire
+_REMEMBERED_HITS = 1 << 18
+_SAVED_VERSION = 1
+_log = logging.getLogger(__name__)
+
+
+class Bandits:
+    def __init__(self, data: Path, store: Store) -> None:
+        self._store, self._decks = store, writable_decks(data)
+        self._file = data / "live" / "bandits.npz"
+        self.position = self.burst = 0
+        self._traffic, self._ledgers = Traffic(), {"": Ledger()}
+        self._hit_marks = np.zeros(_REMEMBERED_HITS, np.uint32)
+        self._arms: dict[str, tuple[Experiment, int]] = {}
+        self._quick = self._slow = (-1, 0)  # the position and the time of the last deal
+        try:
+            self._restore()
+        except FileNotFoundError:
+            pass
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
+            _log.warning("learning the bandits again from the log: %s", error)
+
+    @property
+    def settled(self) -> bool:
+        return self._slow[0] == self.position >= self._store.last_position()
+
+    def split(self, experiments: list[Experiment]) -> None:
+        """Give each arm a lane, in order. It starts with what everyone's has learned."""
+        self._arms = {
+            f"{experiment.started}-{arm}": (experiment, arm)
+            for experiment in experiments
+            for arm in range(len(experiment.arms))
+        }
+        known, shared = self._ledgers, self._ledgers[""]
+        self._ledgers = {"": shared}
+        for lane in self._arms:
+            self._ledgers[lane] = known.get(lane) or Ledger.restored(shared.arrays())
+        self.deal_soon()
+
+    def deal_soon(self) -> None:
+        self._quick = self._slow = (-1, 0)
+
+    def fold(self, weights: ActionWeights) -> None:
+        """One run of the log, so that a long one never holds a hide up."""
+        position, records = next(self._store.read(self.position), (self.position, []))
+        called = [record for record in records if isinstance(record, Events) and record.received]
+        if called:
+            self._traffic.count(np.concatenate([_visits(record.table) for record in called]))
+            credits = self._first_hits(np.concatenate([_credits(r, weights) for r in called]))
+            self._ledgers[""].add(credits)
+            for lane, (experiment, arm) in self._arms.items():
+                own = experiment.arms_of(credits["user"]) == arm
+                self._ledgers[lane].add(credits[own | (credits["time"] < experiment.started)])
+        if any(isinstance(record, Items | Deletions) for record in records):
+            self._slow = (-1, self._slow[1] - _SLOW_INTERVAL * 9 // 10)
+        self.position = position
+
+    def deal(self, columns: Columns, tables: Tables, now: int) -> None:
+        if self._traffic.bursting(now) != bool(self.burst):
+            self.burst = CALM if self.burst else now // SECOND
+            self.deal_soon()
+        slow = self._is_due(self._slow, _SLOW_INTERVAL, now)
+        if not slow and not self._is_due(self._quick, _QUICK_INTERVAL, now):
+            return
+        for decks, ledger in zip(self._decks, self._ledgers.values(), strict=False):
+            dealer = Dealer(ledger, columns, tables, now, self.position)
+            dealer.deal_trending(decks, self.burst, with_groups=slow)
+            if slow:
+                dealer.deal_discovery(decks)
+        self._quick = self.position, now
+        self._slow = self._quick if slow else self._slow
+
+    def _is_due(self, last: tuple[int, int], interval: int, now: int) -> bool:
+        return abs(now - last[1]) >= (_IDLE_INTERVAL if last[0] == self.position else interval)
+
+    def _first_hits(self, credits: Table) -> Table:
+        """A reward is one user's yes to one item, however often they say it."""
+        hits = np.flatnonzero(credits["hit"])
+        pairs = (credits["user"][hits] * 0x2545F4914F6CDD1D + credits["item"][hits]).view(np.uint64)
+        pairs, firsts = np.unique(pairs, return_index=True)
+        places, marks = pairs % _REMEMBERED_HITS, (pairs >> 32).astype(np.uint32)
+        kept = credits["hit"] == 0
+        kept[hits[firsts[self._hit_marks[places] != marks]]] = True
+        self._hit_marks[places] = marks
+        return credits[kept]
+
+    def save(self) -> None:
+        arrays = {"head": np.array([_SAVED_VERSION, self.position, self.burst])}
+        arrays |= {"marks": self._hit_marks} | _under("traffic", self._traffic.arrays())
+        for lane, ledger in self._ledgers.items():
+            arrays |= _under(f"lane {lane}", ledger.arrays())
+        unfinished = self._file.with_name("unfinished.npz")
+        np.savez(unfinished, allow_pickle=False, **arrays)
+        unfinished.replace(self._file)
+
+    def _restore(self) -> None:
+        parts: dict[str, dict[str, NDArray[Any]]] = {}
+        with np.load(self._file) as saved:
+            for name in saved.files:
+                part, _, key = name.rpartition("/")
+                parts.setdefault(part, {})[key] = saved[name]
+        own, traffic = parts.pop(""), Traffic.restored(parts.pop("traffic"))
+        version, position, burst = own["head"].tolist()
+        if version != _SAVED_VERSION or position > self._store.last_position():
+            raise ValueError(f"{self._file} belongs to another version or another log")
+        self._ledgers = {
+            name[len("lane ") :]: Ledger.restored(part) for name, part in parts.items()
+        }
+        self._traffic, self._hit_marks = traffic, own["marks"]
+        self.position, self.burst = position, burst
+
+
+def _under(part: str, arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    return {f"{part}/{name}": values for name, values in arrays.items()}
+
+
+def _visits(events: Table) -> NDArray[np.int64]:
+    """A page's twenty impressions are one visit."""
+    firsts = np.unique(events["user"] + events["time"] // SECOND, return_index=True)[1]
+    return events["time"][firsts]
+
+
+def _credits(record: Events, weights: ActionWeights) -> Table:
+    """An event that names no page goes to the state in which it arrived."""
+    events = record.table
+    credits = np.zeros(len(events), CREDIT)
+    credits["user"], credits["item"] = events["user"], events["item"]
+    credits["hit"] = weights.of(events["action"], events["value"]) > 0
+    credits["time"] = np.minimum(events["time"], record.received)
+    credits["burst"] = record.burst * (events["time"] >= (record.burst - 1) * SECOND)
+    if record.feed_ids:
+        occasions = np.array([occasion_of(feed_id) for feed_id in record.feed_ids])
+        served, began = occasions[:, 0], occasions[:, 1] * SECOND
+        named = (served > 0) & (np.maximum(served, began) <= record.received + 60 * SECOND)
+        for name, values in zip(("time", "burst", "cohort"), occasions.T, strict=True):
+            credits[name][named] = values[named]
+    counted = (credits["hit"] != 0) | (events["action"] == IMPRESSION_CODE)
+    return credits[counted & (events["item"] != NO_ITEM)]

@@ -1,0 +1,124 @@
+"""The bundles that the keeper has live: the current one, and those that an experiment compares."""
+
+import logging
+import shutil
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from msgspec import Struct, json
+
+from palate.bundle import shelf
+from palate.errors import PalateError
+from palate.state.control import generation_folder, remove_generations
+from palate.state.counters import ActionWeights
+from palate.state.follower import Follower
+from palate.storage.store import Store
+
+_LAYOUT_VERSION = 2
+_log = logging.getLogger(__name__)
+
+
+class _Parked(Struct):
+    """Live columns that a clean stop flushed, from which the next start can go on."""
+
+    layout_version: int
+    bundle: str
+    generation: int
+    position: int
+
+
+class Lineup:
+    def __init__(self, data: Path, store: Store, weights: ActionWeights, now: int) -> None:
+        self._data, self._store, self._weights = data, store, weights
+        self._parked_file = data / "live" / "parked.json"
+        self._background = ThreadPoolExecutor(1)
+        self._building: tuple[str, Future[Follower]] | None = None
+        self._refused: set[str] = set()
+        self._retired: list[Follower] = []
+        self.current = self._first_follower(now)
+        self.followers = {self.current.bundle.name: self.current}
+
+    @property
+    def busy(self) -> bool:
+        return self._building is not None
+
+    def weigh(self, weights: ActionWeights) -> None:
+        self._weights = weights
+        for follower in self.followers.values():
+            follower.weigh(weights)
+
+    def arrange(self, newest: str, compared: set[str], now: int) -> None:
+        """Take a step toward following these bundles and no other. One is built at a time."""
+        if self._building and self._building[1].done():
+            self._take_built(*self._building)
+        if self.current is not (current := self.followers.get(newest, self.current)):
+            self.current = current
+            _log.info("serving bundle %s", newest)
+        for name in self.followers.keys() - {self.current.bundle.name, *compared}:
+            self._retired.append(self.followers.pop(name))
+        missing = [name for name in (newest, *compared) if name and name not in self.followers]
+        if (name := next((n for n in missing if n not in self._refused), "")) and not self.busy:
+            self._building = name, self._background.submit(self._follow, name, now)
+
+    def tidy(self) -> None:
+        """Once the workers have been told what to serve."""
+        for follower in self.followers.values():
+            follower.remove_old_folders()
+        while self._retired:
+            for folder in self._retired.pop().folders:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _take_built(self, name: str, built: Future[Follower]) -> None:
+        self._building = None
+        if error := built.exception():
+            _log.error("keeping the current bundle: %s", error)
+            self._refused.add(name)
+            in_use = (*self.followers.values(), *self._retired)
+            remove_generations(self._data, [path for one in in_use for path in one.folders])
+        else:
+            self.followers[name] = built.result()
+            self.followers[name].weigh(self._weights)
+            self.followers[name].serve(lambda user: False)
+
+    def _first_follower(self, now: int) -> Follower:
+        names = shelf.bundle_names(self._data)
+        resumed = self._unpark(names[0] if names else "")
+        remove_generations(self._data, [resumed] if resumed else [])
+        for name in names:
+            try:
+                return self._follow(name, now, resumed)
+            except PalateError as error:
+                _log.error("%s", error)
+                self._refused.add(name)
+                resumed = None
+        return self._follow("", now, resumed)
+
+    def _follow(self, name: str, now: int, resumed: Path | None = None) -> Follower:
+        follower = Follower(self._data, self._store, self._weights, name, resumed)
+        follower.fold(now)
+        return follower
+
+    def park(self) -> None:
+        follower = self.current
+        if follower.unread_items:
+            return
+        folder = follower.folders[-1]
+        for path in (*folder.iterdir(), folder):
+            shelf.flush(path)
+        parked = _Parked(_LAYOUT_VERSION, follower.bundle.name, int(folder.name), follower.position)
+        unfinished = self._parked_file.with_suffix(".tmp")
+        unfinished.write_bytes(json.encode(parked))
+        shelf.flush(unfinished)
+        unfinished.replace(self._parked_file)
+
+    def _unpark(self, bundle: str) -> Path | None:
+        if not self._parked_file.exists():
+            return None
+        parked = json.decode(self._parked_file.read_bytes(), type=_Parked)
+        # From here on, a crash may leave the columns half written.
+        self._parked_file.unlink()
+        shelf.flush(self._parked_file.parent)
+        folder = generation_folder(self._data, parked.generation)
+        same = (parked.layout_version, parked.bundle) == (_LAYOUT_VERSION, bundle)
+        usable = same and parked.position <= self._store.last_position() and folder.exists()
+        return folder if usable else None
