@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from palate.bundle import shelf
+from palate.cli import main
 from palate.errors import InputError, NotFoundError
 from palate.records import keys_of
 from palate.storage.experiments import (
@@ -98,3 +99,11 @@ def test_removing_a_promoted_bundle_rolls_back(tmp_path):
 def test_nothing_is_pruned_while_the_experiments_cannot_be_read(tmp_path):
     (tmp_path / EXPERIMENTS_FILE).write_text("{")
     assert [publish(tmp_path) for _ in range(4)][::-1] == shelf.bundle_names(tmp_path)
+
+
+def test_training_can_hold_its_bundle_back(tmp_path):
+    (events := tmp_path / "events.csv").write_text("user_id,item_id\na,1\na,2\nb,1\nb,3")
+    data = tmp_path / "data"
+    assert main(["import", "--data", str(data), "--events", str(events)]) == 0
+    assert main(["train", "--data", str(data), "--hold"]) == 0
+    assert len(shelf.held_bundle_names(data)) == 1 and not shelf.bundle_names(data)

@@ -6,6 +6,9 @@ from time import monotonic
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--hold", action="store_true", help="do not serve the bundle until an experiment does"
+    )
     parser.epilog = "Training's settings are in DIR/palate.toml."
 
 
@@ -13,6 +16,7 @@ def run(arguments: Namespace) -> None:
     started = monotonic()
     from palate.training.train import train
 
-    name = train(arguments.data)
+    name = train(arguments.data, hold=arguments.hold)
     print(f"Wrote bundle {name} in {monotonic() - started:.0f} s.")
-    print(f"Next: palate serve --data {shlex.quote(str(arguments.data))}")
+    command = "experiment start NAME --bundles current held" if arguments.hold else "serve"
+    print(f"Next: palate {command} --data {shlex.quote(str(arguments.data))}")
