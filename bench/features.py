@@ -16,7 +16,7 @@ import numpy as np
 
 from bench.getfeed import CALLERS, LOAD_CORE, PAGE_SIZE, SERVER_CORE
 from bench.load import GET_FEED, closed_loop
-from bench.palate_server import palate_server
+from bench.palate_server import Served, palate_server
 from bench.processes import cpu_seconds
 from bench.reference import prepare
 from bench.workloads import REFERENCE, SEED
@@ -104,6 +104,15 @@ def add_heavy_users(channel: grpc.Channel) -> tuple[list[str], list[str]]:
     return active, followers
 
 
+def server_cpu(palate: Served, method: str, requests: list[bytes]) -> float:
+    """Microseconds for each call."""
+    before = cpu_seconds(palate.pid)
+    result = closed_loop(palate.address, method, requests, 0.6, CALLERS)
+    if result.errors:
+        raise RuntimeError(f"{result.errors} calls failed")
+    return 1e6 * (cpu_seconds(palate.pid) - before) / result.calls
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time each feature beside a plain feed.")
     parser.add_argument("folder", type=Path)
@@ -135,19 +144,12 @@ def main() -> None:
             ),
         }
 
-        def cpu(method: str, requests: list[bytes]) -> float:
-            before = cpu_seconds(palate.pid)
-            result = closed_loop(palate.address, method, requests, 0.6, CALLERS)
-            if result.errors:
-                raise RuntimeError(f"{result.errors} calls failed")
-            return 1e6 * (cpu_seconds(palate.pid) - before) / result.calls
-
         print(f"{'':32}{'CPU µs':>9}{'plain':>9}{'ratio':>9}")
         for name, (method, requests) in cases.items():
             pairs = [
                 (
-                    cpu(method, requests()),
-                    cpu(GET_FEED, list(map(feed_request, random_users()))),
+                    server_cpu(palate, method, requests()),
+                    server_cpu(palate, GET_FEED, list(map(feed_request, random_users()))),
                 )
                 for _ in range(arguments.rounds)
             ]

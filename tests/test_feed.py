@@ -61,6 +61,10 @@ def test_every_source_contributes(served):
         "following",
         "again",
         "matching",
+        "search",
+        "explore",
+        "bandit",
+        "different",
     }
 
 

@@ -14,7 +14,13 @@ def kinds(rows):
 def test_a_home_page_has_its_rows_and_no_item_twice(served, world):
     served.act("user-7", "watch", "item-50")
     rows = served.rows("user-7", row_count=8, exclude_item_ids=["item-51"])
-    assert kinds(rows)[:5] == ["for_you", "because_you_watched", "trending", "category", "category"]
+    assert kinds(rows)[:5] == [
+        "for_you",
+        "because_you_watched",
+        "trending",
+        "category",
+        "different",
+    ]
     shown = [item for row in rows for item in ids(row.items)]
     assert len(rows) == 8 and len(set(shown) - {"item-50", "item-51"}) == len(shown) > 70
     assert (rows[1].subject, rows[1].title) == ("item-50", "Because you watched item-50")
@@ -30,7 +36,8 @@ def test_a_home_page_has_its_rows_and_no_item_twice(served, world):
 def test_a_stranger_gets_rows_within_a_filter(served, world):
     topics = world.topic_names[:6]
     rows = served.rows(row_size=4, filter={"category": {"one_of": topics}})
-    assert kinds(rows) == ["for_you", "trending", "category", "category", "category"]
+    assert kinds(rows)[:2] == ["for_you", "trending"]
+    assert sorted(kinds(rows)[2:]) == ["category", "category", "different"]
     assert all(world.topic_of(item) in topics for row in rows for item in ids(row.items))
 
 

@@ -83,6 +83,7 @@ def test_boosts_pins_filters_and_quotas_of_a_named_feed(data, world):
     topic = world.topic_names[2]
     settings = f"""
         [feeds.boosted]
+        newcomer_every = 0
         boosts = [
             {{ filter.category.equals = "{topic}", times = 1e9 }},
             {{ filter.attribute = {{ name = "none has it", equals = "x" }}, times = 2 }},
@@ -91,7 +92,10 @@ def test_boosts_pins_filters_and_quotas_of_a_named_feed(data, world):
         pinned = ["item-9", "unknown", "item-3", "item-5"]
         [feeds.narrow]
         filter.none_of = [{{ category.equals = "{topic}" }}]
+        [feeds.hot]
+        explore_every = 0
         [feeds.hot.sources]
+        thumbs = 0
         covisitation = 0
         short_term = 0
         long_term = 0

@@ -25,6 +25,7 @@ def test_ids_come_back_byte_for_byte(empty):
 def test_with_no_items_the_events_are_the_catalogue(empty):
     for number in range(5):
         empty.act(f"user-{number}", "click", *(f"item-{n}" for n in range(number + 1)))
+    empty.configure("[feeds.home]\nnewcomer_every = 0\nswap_rate = 0")
     empty.settle()
     assert empty.feed() == [f"item-{number}" for number in range(5)]
     assert empty.feed("user-2") == ["item-3", "item-4"]

@@ -71,6 +71,8 @@ cdef inline double _gamma(uint64_t *state, double shape) noexcept nogil:
     cdef double boost = 1, d, c, x, v, u, square
     cdef uint64_t word
     cdef int layer
+    if shape == 1:  # an arm with no hit yet
+        return max(-logf(uniform(state)), <float>1e-8)
     if shape < 1:
         boost, shape = max(exp(log(uniform(state)) / shape), 1e-300), shape + 1
     d = shape - 1.0 / 3

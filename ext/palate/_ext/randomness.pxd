@@ -1,6 +1,6 @@
 # Seeded draws. The state is one word (SplitMix64), so a logged seed replays a request.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 
 cdef inline uint64_t random_word(uint64_t *state) noexcept nogil:
@@ -13,4 +13,4 @@ cdef inline uint64_t random_word(uint64_t *state) noexcept nogil:
 
 cdef inline double uniform(uint64_t *state) noexcept nogil:
     """Strictly between 0 and 1."""
-    return ((random_word(state) >> 12) + 0.5) / 4503599627370496.0
+    return (<int64_t>(random_word(state) >> 12) + 0.5) / 4503599627370496.0

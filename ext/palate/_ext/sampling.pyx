@@ -13,7 +13,7 @@ from palate._ext.selection cimport place_of, ranked, sort_best
 import numpy as np
 
 cdef enum:
-    BLOCK = 16  # weights that share a sum
+    BLOCK = 32  # weights that share a sum
     # What became of the chance to swap a slot's item with the next.
     _KEPT = 1
     _SWAPPED = 2
@@ -104,7 +104,7 @@ cdef class Picker:
         if temperature > 0:
             memset(&self.weights[0], 0, 4 * size)
             memset(&self.costs[0], 0, 4 * size)
-            memset(&self.sums[0], 0, 4 * (size // BLOCK))
+            memset(&self.sums[0], 0, 4 * (size // BLOCK + 8))
         if self.rules is not None:
             self.rules.rewind()
         for slot in range(self.slots):
@@ -220,13 +220,18 @@ cdef class Picker:
     cdef void _weigh(self, int least, double temperature) noexcept nogil:
         """Relative to the best that is allowed, so that no scale of scores overflows."""
         cdef double best = -INFINITY, scale = min(1 / temperature, 1e200)
-        cdef Py_ssize_t i
-        for i in range(self.count):
-            if self.costs[i] == least and not self.taken[i]:
-                best = max(best, _finite(self.scores[i]))
-        for i in range(self.count):
-            if not self.taken[i]:
-                self.weights[i] = expf(min((_finite(self.scores[i]) - best) * scale, 75))
+        cdef float *weights = &self.weights[0]
+        cdef const uint8_t *taken = &self.taken[0]
+        cdef const int32_t *costs = &self.costs[0]
+        cdef Py_ssize_t i, count = self.count
+        for i in range(count):
+            weights[i] = _finite(self.scores[i])
+            if weights[i] > best and costs[i] == least and not taken[i]:
+                best = weights[i]
+        for i in range(count):
+            weights[i] = min((weights[i] - best) * scale, 75)
+        for i in range(count):
+            weights[i] = 0 if taken[i] else expf(weights[i])
 
     cdef void _allow(self, int least) noexcept nogil:
         cdef const float *weights = &self.weights[0]
@@ -240,11 +245,14 @@ cdef class Picker:
 
 
 cdef inline float _sum(const float *values, Py_ssize_t count) noexcept nogil:
-    cdef float total = 0
-    cdef Py_ssize_t i
-    for i in range(count):
-        total += values[i]
-    return total
+    """Reads on to a multiple of eight, in separate sums that become vector instructions."""
+    cdef float s[8]
+    cdef Py_ssize_t i, lane
+    memset(s, 0, sizeof(s))
+    for i in range((count + 7) // 8):
+        for lane in range(8):
+            s[lane] += values[8 * i + lane]
+    return (s[0] + s[4]) + (s[1] + s[5]) + ((s[2] + s[6]) + (s[3] + s[7]))
 
 
 cdef inline Py_ssize_t _reach(const float *weights, Py_ssize_t count,

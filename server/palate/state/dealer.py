@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from palate._ext.betas import beta_draws, fill_rounds
 from palate._ext.tables import (
@@ -20,6 +21,7 @@ from palate.state.columns import Columns
 from palate.state.feed_ids import NEWCOMERS
 from palate.state.ledger import EVERYONE, Counts, Ledger, Tally
 
+Mask = NDArray[np.bool_]
 Weighted = list[tuple[Tally, float]]
 _POPULAR = 64
 _LEADERS = 48
@@ -27,6 +29,10 @@ _BORROWED_HITS = 5  # what a wider cohort's counts are worth to a narrower one, 
 _SAMPLED = 1024
 _NEW_DAYS = 3
 _NEW_ARMS = 96
+# In some rounds new items beat all others, however unlike anyone's tastes, until they have had
+# enough impressions for a usual item to get so many hits.
+_FAVOURED_ROUNDS, _FAVOUR, _TRIAL = 24, 8 * 512, 2
+_HIGHEST_CODE = 16_000
 _PROVEN = 20  # engagements, after which the ranker can judge an item
 _DISCOVERY_PRIOR = 3.0  # in hits
 _DISCOVERY_HOPE = 0.5  # an untried item's click rate, over that of all items
@@ -40,6 +46,10 @@ class Dealer:
     ) -> None:
         self._ledger, self._columns, self._tables = ledger, columns, tables
         self._now, self._seed = now, seed
+        # Where few items have been liked yet, new ones and then any others make up the number.
+        rows = np.arange(min(columns.count, ARMS), dtype=np.int32)
+        listed = _distinct(columns.trending[: 2 * _POPULAR], columns.fresh, rows)
+        self._popular = showable(columns, listed[listed >= 0], now)[:_POPULAR]
 
     def deal_trending(self, decks: Table, burst: int, with_groups: bool) -> None:
         """BMAB: the loyal counts in calm traffic, and the curious ones in a burst."""
@@ -55,8 +65,7 @@ class Dealer:
 
     def _deal_popular(self, decks: Table, deck: int, levels: list[Weighted], rate: float) -> None:
         """Before any count, the more popular item is believed the better."""
-        listed = self._columns.trending[: 2 * _POPULAR]
-        popular = showable(self._columns, listed[listed >= 0], self._now)[:_POPULAR]
+        popular = self._popular
         leaders = [self._leaders(level, rate, _LEADERS) for level in levels]
         keys = self._keys(_distinct(popular, *leaders))
         hits, misses = _pooled([_counts(level, keys) for level in levels], _BORROWED_HITS / rate)
@@ -82,7 +91,8 @@ class Dealer:
         betas = _DISCOVERY_PRIOR * (1 / (rate * np.where(is_new, 1, _DISCOVERY_HOPE)) - 1) + misses
         seats = beta_draws(alphas, betas, self._seed) + (is_new & (is_new.cumsum() <= _NEW_ARMS))
         best = np.argsort(-seats, kind="stable")[:ARMS]
-        self._fill(decks, DISCOVERY_DECK, keys[best], alphas[best], betas[best])
+        untried = is_new & (hits + misses < _TRIAL / rate)
+        self._fill(decks, DISCOVERY_DECK, keys[best], alphas[best], betas[best], untried[best])
 
     def _sample(self) -> Rows:
         """Uniform among the items that may be shown, in random order."""
@@ -112,10 +122,20 @@ class Dealer:
     def _keys(self, rows: Rows) -> Keys:
         return self._columns.items["key"][rows]
 
-    def _fill(self, decks: Table, deck: int, keys: Keys, alphas: Counts, betas: Counts) -> None:
+    def _fill(
+        self,
+        decks: Table,
+        deck: int,
+        keys: Keys,
+        alphas: Counts,
+        betas: Counts,
+        favoured: Mask | None = None,
+    ) -> None:
         rounds = np.zeros_like(decks["rounds"][deck])
         fill_rounds(alphas, betas, self._seed ^ deck + 1 << 48, rounds)
-        decks["rounds"][deck] = rounds
+        if favoured is not None:
+            rounds[:_FAVOURED_ROUNDS, np.flatnonzero(favoured)] += _FAVOUR
+        decks["rounds"][deck] = rounds.clip(None, _HIGHEST_CODE)
         decks["keys"][deck, : len(keys)], decks["count"][deck] = keys, len(keys)
 
 
