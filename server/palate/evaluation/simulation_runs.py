@@ -16,7 +16,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from palate.errors import UnavailableError
-from palate.evaluation.simulation import simulate
 from palate.evaluation.simulation_measures import measure
 from palate.evaluation.simulation_policies import Policy
 from palate.evaluation.simulation_results import Results, Run
@@ -65,8 +64,16 @@ def _watch(futures: list[Future[Run]], shares_done: Any) -> None:
         while waiting:
             finished, waiting = wait(waiting, 1, FIRST_COMPLETED)
             bar.update(min(sum(shares_done), len(futures)) - bar.n)
-            for run in (future.result() for future in finished):
-                bar.write(f"  {run.world}, seed {run.seed}, {run.policy}: {run.seconds:.0f} s")
+            for future in finished:
+                bar.write(_headline(future.result()))
+
+
+def _headline(run: Run) -> str:
+    totals = run.measures.totals
+    return (
+        f"  {run.world}, seed {run.seed}, {run.policy}: {totals['items_with_five']:,.0f} items "
+        f"with 5+ users, {totals['engagement']:.3f} engagements per visit ({run.seconds:.0f} s)"
+    )
 
 
 @contextmanager
@@ -89,6 +96,9 @@ def _start_child(shares_done: Any) -> None:
 
 
 def _run(number: int, scratch: Path, scenario: Scenario, seed: int, policy: Policy) -> Run:
+    # Only children train, so the parent is spared the seconds that torch takes to load.
+    from palate.evaluation.simulation import simulate
+
     def on_progress(share: float) -> None:
         _shares_done[number] = share
 
