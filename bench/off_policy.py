@@ -1,6 +1,6 @@
 """How often the off-policy intervals cover the simulator's truth. The results are simulated.
 
-python -m bench.off_policy [--world library] [--pages 8000] [--repeats 25] [--seed 100]
+python -m bench.off_policy [--world library] [--pages 6000] [--repeats 50] [--seed 100]
 
 One log is served, and `gather` weighs its slots once for each target. The truth is what the
 behaviour model expects of the pages that the target really serves for the same requests. Each
@@ -156,8 +156,8 @@ def score(pool: Pool, gain: float, size: float, repeats: int, seed: int) -> list
 def main() -> None:
     parser = ArgumentParser(description="Measure the coverage of off-policy intervals.")
     parser.add_argument("--world", choices=list(SCENARIOS), default="library")
-    parser.add_argument("--pages", type=int, default=8000)
-    parser.add_argument("--repeats", type=int, default=25, help="for each target and size")
+    parser.add_argument("--pages", type=int, default=6000)
+    parser.add_argument("--repeats", type=int, default=50, help="for each target and size")
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--keep", type=Path, help="a new folder, in which the log stays")
     arguments = parser.parse_args()

@@ -39,7 +39,7 @@ FEEDS = {
     "equals = 'video'}}, times = 1.6}]",
     "unexplored": "temperature = 0.5\nexplore_every = 0\nnewcomer_every = 0",
     "plain": "",
-    "spaced": "author_spacing = 6\ndislike_penalty = 1.0",
+    "spaced": "author_spacing = 6",
     "pins": "pinned = ['item-1', 'item-2', 'item-3', 'item-4', 'item-5']",
 }
 
@@ -212,13 +212,15 @@ def test_an_estimate_is_printed_with_its_diagnostics(logged, evaluate):
 def test_a_log_without_exploration_is_refused_and_the_advice_works(copied, evaluate):
     code, out, error = evaluate(copied, "--feed spaced --on plain")
     assert code == 1 and "could not have shown" in error and "doubly robust" not in out
-    advice = r"With (temperature = \S+) in \[feeds.plain\] it would take about (\d+) .* cost"
+    advice = (
+        r"With (temperature = \S+) in \[feeds.plain\] it would take about (\d+) sampled .* cost"
+    )
     temperature, pages = re.search(advice, error).groups()
-    shutil.rmtree(copied / "served")
     (copied / "palate.toml").write_text(settings(plain=temperature))
     with Installation(copied, START + DAY, seed=1) as palate:
-        visit(palate, "plain", max(int(pages), 120), START + DAY)
-    assert evaluate(copied, "--feed spaced --on plain")[0] == 0
+        visit(palate, "plain", int(pages), START + DAY)
+    code, out, _ = evaluate(copied, "--feed spaced --on plain")
+    assert code == 0 and "Left out 149 pages that lack the latest temperature" in out
 
 
 def test_no_temperature_is_offered_for_items_that_were_never_candidates(logged, evaluate):

@@ -1,6 +1,7 @@
 """Chooses the logged pages that a target may be scored on, and weighs their slots."""
 
 from collections import Counter
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,12 +27,13 @@ from palate.training.dataset import read_dataset
 from palate.training.outcomes import Reactions
 
 MOST_PAGES = 50_000
-_TRIALS = 100
+_TRIALS = 200
 # Why a page was left out.
 TRAINED_ON = "came before the bundle's last training event"
 BUNDLE_GONE = "were served by a bundle that is no longer kept"
 ERASED = "belong to deleted users"
 STALE_FILTER = "had a filter on an attribute that no item has now"
+OTHER_TEMPERATURE = "lack the latest temperature"
 OVER_CAP = f"are older than the latest {MOST_PAGES:,}"
 
 
@@ -95,7 +97,7 @@ def gather(data: Path, target: Target) -> Evidence:
                     continue
             liked = outcomes.liked[outcomes.of(number)]
             comparison = Comparison(reruns[bundle].ranking, page, user, liked, trace, other)
-            if len(used) % (len(order) // _TRIALS + 1) == 0:
+            if not trials or page.seed % len(order) < _TRIALS:
                 trials.append(comparison)
             used.append(page)
             parts.append(comparison.slots())
@@ -123,7 +125,12 @@ def _usable(data: Path, target: Target) -> tuple[list[ServedPage], list[Trace], 
         else:
             pages.append(page)
             traces.append(sample.trace)
-    return pages, traces, left_out
+    # Or the pages from before a temperature was set would outweigh those that it explored.
+    served = zip(pages, (trace.feed.temperature for trace in traces), strict=True)
+    _, latest = max(((page.time, heat) for page, heat in served if heat), default=(0, 0))
+    alike = [trace.feed.temperature == latest for trace in traces]
+    left_out += Counter({OTHER_TEMPERATURE: alike.count(False)})
+    return list(compress(pages, alike)), list(compress(traces, alike)), left_out
 
 
 def _unshuffled(feed: FeedSettings) -> FeedSettings:

@@ -66,7 +66,7 @@ def _description(evidence: Evidence, support: Support) -> list[str]:
         *_left_out(evidence.left_out),
         "",
         f"effective sample size   {support.effective_slots:,.0f} of {support.slots:,.0f} slots, "
-        f"or about {support.effective_likes:,.0f} likes",
+        f"or about {int(support.effective_likes):,} likes",
         f"mean weight             {support.mean_weight:.2f}",
         f"unsupported             {support.unsupported:.1%} of the target's probability",
         "",
@@ -92,7 +92,7 @@ def _reasons(support: Support) -> list[str]:
     reasons = []
     if support.unsupported > MOST_UNSUPPORTED:
         reasons.append(
-            f"the log could not have shown {support.unsupported:.0%} of what the target would, "
+            f"the log could not have shown {support.unsupported:.1%} of what the target would, "
             f"and the limit is {MOST_UNSUPPORTED:.0%}"
         )
     if support.users < LEAST_USERS:
@@ -110,18 +110,16 @@ def _advice(evidence: Evidence, support: Support) -> list[str]:
         return ["The target's pages are empty; check its filter and its sources."]
     if not evidence.slots.liked.any():
         return ["No page has a like. Send events with their page's feed_id."]
-    advice, remedy = [], None
+    advice = []
     if support.unsupported <= MOST_UNSUPPORTED:
-        if support.effective_likes >= LEAST_EFFECTIVE_LIKES:
-            return ["Let the server log on."]
-        pages = pages_needed(support.pages, support.effective_likes)
+        pages = pages_needed(support, support.effective_likes / support.pages)
         advice.append(f"With the present settings it would take {_pages(pages)}.")
-    remedy = remedy_for(evidence)
+    remedy = remedy_for(evidence, support)
     if remedy and not (advice and remedy.pages > pages / 2):
         advice.append(
             f"With temperature = {remedy.temperature} in [feeds.{evidence.target.logged}] it would "
             f"take {_pages(remedy.pages)}. By the reward model, that temperature would "
-            f"{'cost' if remedy.cost >= 0 else 'add'} {abs(remedy.cost):.0%} of likes."
+            f"cost {max(remedy.cost, 0):.0%} of likes."
         )
     return advice or [
         "No temperature would do: the target has other candidates, pins, rules or drawn slots. "
