@@ -4,7 +4,7 @@ A deck holds some rounds of draws from its arms' posteriors. A slot plays one ro
 random, among the arms that may go there. An arm's chance is the share of the rounds that it wins.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int16_t, int32_t, uint8_t, uint64_t
 
 from palate._ext.gate cimport Gate, passes
@@ -15,13 +15,17 @@ from palate._ext.layout cimport (
 from palate._ext.randomness cimport uniform
 from palate._ext.rules cimport SEARCH_COST, Rules
 from palate._ext.selection cimport ranked, score_of, sort_best
+from palate._ext.series cimport fill
 from palate._ext.tables cimport Tables, row_of
 from palate._ext.vectors cimport dots, prefetch
 from palate._ext.viewer cimport ANCHORS, RECENT, Viewer
 
 ROOM = HANDS * ARMS  # that the arms need behind the candidates
 
-cdef float TASTE_WEIGHT = 6  # log-odds for each unit of cosine with the user's nearest taste
+# Log-odds for each standard deviation of affinity: the scale of cosines varies between bundles.
+import os
+cdef float TASTE_WEIGHT = float(os.environ.get("TW", 1))  # TUNE
+cdef float UNWANTED = -0.5  # from dislikes and boosts
 
 
 cdef class Explorer:
@@ -143,19 +147,25 @@ cdef class Explorer:
         cdef float affinities[ARMS]
         cdef uint64_t keys[ARMS]
         cdef Py_ssize_t arm, count = hand.count
-        cdef float lean, middle
+        cdef float middle, lean, mean = 0, squares = 0
         hand.weighed = True
-        if hand.source != BANDIT:
+        if hand.source == BANDIT:
+            fill(affinities, count, 0)
+        else:
             self._affinities(hand, affinities)
-        for arm in range(hand.count):
-            lean = TASTE_WEIGHT * affinities[arm] if hand.source == EXPLORE else 0
-            hand.leans[arm] = logit_code(scores[arm] + lean)
+        for arm in range(count):
+            mean += affinities[arm] / count
+        for arm in range(count):
+            squares += (affinities[arm] - mean) * (affinities[arm] - mean)
+        lean = TASTE_WEIGHT / sqrtf(squares / count + <float>1e-4)
+        for arm in range(count):
+            hand.leans[arm] = logit_code(scores[arm] + lean * (affinities[arm] - mean))
         if hand.source == DIFFERENT and hand.count:
             for arm in range(hand.count):
                 keys[arm] = ranked(affinities[arm], arm)
             middle = score_of(keys[sort_best(keys, count, count // 2 + 1) - 1])
             for arm in range(hand.count):
-                if affinities[arm] > middle or scores[arm] < 0:
+                if affinities[arm] > middle or scores[arm] < UNWANTED:
                     hand.rows[arm] = -1
 
     cdef void _affinities(self, const Hand *hand, float *out) noexcept nogil:
@@ -167,8 +177,7 @@ cdef class Explorer:
         cdef uint64_t familiar = 0
         cdef Py_ssize_t i, arm, count = hand.count
         cdef float scale
-        for arm in range(count):
-            out[arm] = -INFINITY
+        fill(out, count, -INFINITY)
         for i in range(ANCHORS):
             if self.viewer.anchors[i] >= 0:
                 item = items + self.viewer.anchors[i]

@@ -28,8 +28,10 @@ def train_ranker(examples: Examples, settings: RankerSettings) -> Ranker:
     if not 0.02 < checked.mean() < 0.3:  # too few users to split by
         checked = np.arange(len(checked)) % 12 == 0
     offsets, checked_offsets = examples.offsets[~checked], examples.offsets[checked]
-    rows = xgboost.QuantileDMatrix(_flat(examples.features[~checked]), max_bin=128)
-    checked_rows = xgboost.DMatrix(_flat(examples.features[checked]))
+    real = np.isfinite(examples.offsets)  # a served page fills only a part of its group
+    rows = xgboost.QuantileDMatrix(examples.features[real & ~checked[:, None]], max_bin=128)
+    checked_rows = xgboost.DMatrix(examples.features[real & checked[:, None]])
+    trained = real[~checked]
     parameters: dict[str, Any] = {
         "max_depth": settings.depth,
         "max_bin": 128,
@@ -48,7 +50,7 @@ def train_ranker(examples: Examples, settings: RankerSettings) -> Ranker:
             shares = _softmax(booster.predict(rows, output_margin=True, training=True), offsets)
             curvature = shares * (1 - shares)
             shares[:, 0] -= 1
-            booster.boost(rows, trees - 1, grad=shares.ravel(), hess=curvature.ravel())
+            booster.boost(rows, trees - 1, grad=shares[trained], hess=curvature[trained])
             bar.update()
             if trees % _CHECK_EVERY == 0 or trees == settings.trees:
                 margins = booster.predict(checked_rows, output_margin=True)
@@ -56,24 +58,21 @@ def train_ranker(examples: Examples, settings: RankerSettings) -> Ranker:
                 best = min(losses, key=losses.__getitem__) if settings.early_stopping else trees
                 if trees - best >= _PATIENCE * _CHECK_EVERY:
                     break
-    blind = _loss(np.zeros(checked_offsets.size, np.float32), checked_offsets)
+    blind = _loss(np.zeros(checked_rows.num_row(), np.float32), checked_offsets)
     return Ranker(booster[:best], float(np.exp(blind - losses[best])))
 
 
 def pair_accuracy(booster: xgboost.Booster, examples: Examples) -> float:
     """How often the liked item scores above another of its group. A tie counts as a half."""
-    margins = booster.inplace_predict(_flat(examples.features), predict_type="margin")
-    margins = margins.reshape(examples.offsets.shape)
+    rows = examples.features.reshape(-1, len(FEATURES))
+    margins = booster.inplace_predict(rows, predict_type="margin").reshape(examples.offsets.shape)
     wins = (np.sign(margins[:, :1] - margins[:, 1:]) + 1) / 2
     return float(wins[np.isfinite(examples.offsets[:, 1:])].mean())
 
 
-def _flat(features: Floats) -> Floats:
-    return features.reshape(-1, len(FEATURES))
-
-
 def _softmax(margins: Floats, offsets: Floats) -> Floats:
-    logits = margins.reshape(offsets.shape) + offsets
+    logits = offsets.copy()
+    logits[np.isfinite(offsets)] += margins
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
     return weights / weights.sum(axis=1, keepdims=True)
 
