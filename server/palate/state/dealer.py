@@ -25,6 +25,7 @@ Mask = NDArray[np.bool_]
 Weighted = list[tuple[Tally, float]]
 _POPULAR = 64
 _LEADERS = 48
+_PRIOR_PER_DOUBLING = 0.6  # in hits
 _BORROWED_HITS = 5  # what a wider cohort's counts are worth to a narrower one, at most
 _SAMPLED = 1024
 _NEW_DAYS = 3
@@ -70,7 +71,9 @@ class Dealer:
         keys = self._keys(_distinct(popular, *leaders))
         hits, misses = _pooled([_counts(level, keys) for level in levels], _BORROWED_HITS / rate)
         doubt = 1 + np.minimum(np.arange(len(keys)), len(popular)) / (2 + 2 * len(keys) ** 0.5)
-        alphas, betas = 1 + hits, doubt * (1 / rate - 1) + misses
+        # Among many arms, a vague prior would always hand the win to an untried one.
+        prior = max(np.log2(max(len(keys), 1)) * _PRIOR_PER_DOUBLING, 1)
+        alphas, betas = prior + hits, prior * doubt * (1 / rate - 1) + misses
         best = np.argsort(betas / alphas, kind="stable")
         self._fill(decks, deck, keys[best], alphas[best], betas[best])
 

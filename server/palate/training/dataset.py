@@ -162,7 +162,7 @@ class Histories:
         acted = np.flatnonzero((events["item"] != NO_ITEM) & (events["action"] != IMPRESSION_CODE))
         self.arrivals = acted[np.lexsort((events["time"][acted], events["user"][acted]))]
         ordered = events[self.arrivals]
-        self.entries = entries_of(ordered)
+        self.entries, self.searched = entries_of(ordered), ordered["searched"].copy()
         self.user_keys: Keys
         self.user_keys, firsts, users = np.unique(
             ordered["user"], return_index=True, return_inverse=True
@@ -185,15 +185,15 @@ class Histories:
         times = self.entries["time"][places]
         return Likes(self.users[places], rows[places].astype(np.int32), times, places)
 
-    def profile(self, user: int, end: int, now: int) -> Profile:
-        """The user's profile as it was at a time, before the entry at a place."""
+    def profile(self, user: int, end: int, now: int, unsearched: int = 0) -> Profile:
+        """As it was at a time, before the entry at a place, less its last stretch of searching."""
         key = int(self.user_keys[user])
         declared, relations = self._dataset.users.get(key), self._dataset.relations.get(key, b"")
         history = self.entries[max(self.starts[user], end - MAX_HISTORY) : end].tobytes()
         return Profile(
             declared=encode_declared(declared) if declared else b"",
             relations=relations and as_of(relations, now),
-            searches=self.searches_of(key, now),
+            searches=self.searches_of(key, now - unsearched),
             history=history,
         )
 

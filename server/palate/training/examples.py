@@ -14,7 +14,7 @@ from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking
 from palate.feed.untrained import UntrainedScorer
 from palate.progress import progress_bar
-from palate.records import Floats, Rows
+from palate.records import HOUR, Floats, Rows
 from palate.state.counters import ActionWeights
 from palate.training.dataset import Histories, Likes, Mask
 from palate.training.replay import Replay
@@ -23,6 +23,7 @@ GROUP_SIZE = 48  # the liked item, then a sample of the other candidates
 _REQUESTS = 48_000
 _STEPS = 400
 _HIDING_SHARE = 0.25
+_SEARCH_TIME = HOUR // 2
 _EXPOSURE_POWER = 0.5
 _EXPOSURE_PRIOR = 20  # impressions
 _COVISITS = [
@@ -100,9 +101,11 @@ def make_examples(
             if number % (len(order) // _STEPS + 1) == 0:
                 replay.advance(time)
                 bar.update(number - bar.n)
-            ranking.load(
-                int(histories.user_keys[user]), histories.profile(user, place, time), plan, time
+            # The query that found an item would foretell it, and no feed was asked in between.
+            profile = histories.profile(
+                user, place, time, _SEARCH_TIME * bool(histories.searched[place])
             )
+            ranking.load(int(histories.user_keys[user]), profile, plan, time)
             count = ranking.propose(Ask(plan, 1, time, number))
             liked = np.flatnonzero(ranking.merger.rows[:count] == row)
             if count < 2 or not len(liked):

@@ -12,7 +12,7 @@ from palate.training.outcomes import Outcomes
 
 POSITIONS = 40  # later ones count as the last
 _LEAST_LIKES = 20
-_SPREAD = 0.7  # expected of the power law's exponent, around no bias at all
+_EXPONENT, _SPREAD = 0.3, 0.4  # of the power law, as believed before any swap
 _ROUGHNESS = 0.2  # expected of each step around that law, as a share of an exponent of 1
 
 Reals = NDArray[np.float64]
@@ -56,6 +56,7 @@ def _curve(shown: Reals, liked: Reals) -> Reals:
     steps = np.diff(np.log(np.arange(1, POSITIONS + 1)))
     own = (_ROUGHNESS * steps) ** 2
     weights = precisions / (1 + precisions * own)
-    exponent = (weights * steps) @ drops / (weights @ steps**2 + _SPREAD**-2)
+    evidence, prior = weights * steps, _SPREAD**-2
+    exponent = (evidence @ drops + prior * _EXPONENT) / (evidence @ steps + prior)
     drops = exponent * steps + weights * own * (drops - exponent * steps)
     return np.exp(-np.append(0, np.cumsum(np.maximum(drops, 0))))
