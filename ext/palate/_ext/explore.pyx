@@ -23,8 +23,7 @@ from palate._ext.viewer cimport ANCHORS, RECENT, Viewer
 ROOM = HANDS * ARMS  # that the arms need behind the candidates
 
 # Log-odds for each standard deviation of affinity: the scale of cosines varies between bundles.
-import os
-cdef float TASTE_WEIGHT = float(os.environ.get("TW", 1))  # TUNE
+cdef float TASTE_WEIGHT = 1
 cdef float UNWANTED = -0.5  # from dislikes and boosts
 
 

@@ -11,7 +11,7 @@ from palate.errors import PalateError
 _COMMANDS = {
     "import": "read items, users and events from files",
     "train": "train a bundle on everything stored; a running server swaps it in",
-    "evaluate": "measure the feed and each source on held-out events",
+    "evaluate": "measure the feed on held-out events, or estimate another from the log",
     "experiment": "compare feeds or bundles on live users",
     "simulate": "run generated users against the real pipeline, and write a report",
     "serve": "answer gRPC calls",

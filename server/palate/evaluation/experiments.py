@@ -53,15 +53,15 @@ def start(
         raise InputError("the planned users must be 1 to 10^10, and the window up to 3,650 days")
     on = on or (feeds[0] if feeds else "home")
     for feed in (*feeds, on):
-        _require("feed", feed, list(settings.feeds))
-    _require("primary metric", metric, [known for known in METRICS if known != GUARD])
+        require_known("feed", feed, list(settings.feeds))
+    require_known("primary metric", metric, [known for known in METRICS if known != GUARD])
     parts = _fractions(shares or [1] * len(labels), len(labels))
     with experiments_lock(data):  # which also keeps training from pruning a bundle
         earlier, arms = all_experiments(data), list[Arm]()
         if any(experiment.name == name for experiment in earlier):
             raise InputError(f"the name {name} is taken; served pages carry it, so choose another")
         for label, share in zip(labels, parts, strict=True):
-            feed, bundle = (label, "") if feeds else (on, _bundle(data, label))
+            feed, bundle = (label, "") if feeds else (on, bundle_called(data, label))
             while any(arm.name == label for arm in arms):
                 label += f"-{len(arms) + 1}"
             arms.append(Arm(label, feed, bundle, share, settings_digest(settings.feeds[feed])))
@@ -95,7 +95,7 @@ def promote(data: Path, name: str, arm_name: str = "") -> Report:
         experiment = find_experiment(data, name)
         arms = {arm.name: arm for arm in experiment.arms}
         if arm_name:
-            _require("arm", arm_name, list(arms))
+            require_known("arm", arm_name, list(arms))
         reports = history_of(data, experiment)
         verdict = reports[-1].verdict
         if not (arm_name := arm_name or verdict.winner):
@@ -130,7 +130,7 @@ def _save(data: Path, changed: Experiment) -> None:
     )
 
 
-def _require(kind: str, name: str, known: list[str]) -> None:
+def require_known(kind: str, name: str, known: list[str]) -> None:
     if name not in known:
         raise NotFoundError(f"no {kind} is called {name}; did you mean {nearest(name, known)}?")
 
@@ -143,7 +143,7 @@ def _fractions(shares: Sequence[float], arms: int) -> list[float]:
     return [share / total for share in shares]
 
 
-def _bundle(data: Path, label: str) -> str:
+def bundle_called(data: Path, label: str) -> str:
     """A word stands for the bundle that it means now, whatever is trained later."""
     servable = shelf.bundle_names(data)
     words = {
@@ -151,7 +151,7 @@ def _bundle(data: Path, label: str) -> str:
         "previous": (servable[1:], "palate train"),
         "held": (shelf.held_bundle_names(data), "palate train --hold"),
     }
-    _require("bundle", label, [*words, *shelf.all_bundle_names(data)])
+    require_known("bundle", label, [*words, *shelf.all_bundle_names(data)])
     names, remedy = words.get(label, ([label], ""))
     if not names:
         raise NotFoundError(f"there is no {label} bundle; run `{remedy}`")

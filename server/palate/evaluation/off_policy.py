@@ -12,7 +12,7 @@ from palate.bundle import shelf
 from palate.bundle.bundle import SNAPSHOT_FOLDER
 from palate.config import FeedSettings, load_settings
 from palate.errors import InputError
-from palate.evaluation.experiments import _bundle, _require
+from palate.evaluation.experiments import bundle_called, require_known
 from palate.evaluation.off_policy_replay import Past, Rerun
 from palate.evaluation.off_policy_slots import Comparison, Slots, joined
 from palate.progress import progress_bar
@@ -64,13 +64,13 @@ class NoPagesError(InputError):
 def gather(data: Path, target: Target) -> Evidence:
     settings, store = load_settings(data), existing_store(data)
     if target.feed:
-        _require("feed", target.feed, list(settings.feeds))
-    target = target._replace(bundle=target.bundle and _bundle(data, target.bundle))
+        require_known("feed", target.feed, list(settings.feeds))
+    target = target._replace(bundle=target.bundle and bundle_called(data, target.bundle))
     finish_interrupted_import(data, store)
     pages, traces, left_out = _usable(data, target)
     if not pages:
         if not left_out:
-            _require("feed", target.logged, list(settings.feeds))
+            require_known("feed", target.logged, list(settings.feeds))
         raise NoPagesError(target, left_out)
     dataset, weights = read_dataset(store), ActionWeights(settings)
     outcomes = Reactions(dataset, weights).to(pages)

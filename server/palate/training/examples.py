@@ -21,6 +21,7 @@ from palate.training.replay import Replay
 
 GROUP_SIZE = 48  # the liked item, then a sample of the other candidates
 _REQUESTS = 48_000
+_SMALL_LOG = 8_000  # likes; a tenth of fewer would be too few to train on
 _STEPS = 400
 _HIDING_SHARE = 0.25
 _SEARCH_TIME = HOUR // 2
@@ -57,7 +58,8 @@ def hold_out(likes: Likes, random: np.random.Generator) -> tuple[Mask, NDArray[n
     )
     place = np.arange(len(user)) - firsts[user]
     # Users' latest likes, for the usual request.
-    latest = np.where(counts > 1, np.clip(counts // 10, 1, 10), 0)
+    one_in = 10 if len(user) >= _SMALL_LOG else 4
+    latest = np.where(counts > 1, np.clip(counts // one_in, 1, 10), 0)
     budget = _REQUESTS * 2 // 3
     while latest.max(initial=0) > 1 and latest.sum() > budget:
         latest = np.minimum(latest, latest.max() - 1)
