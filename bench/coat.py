@@ -80,9 +80,7 @@ def main() -> None:
         gains[np.ix_(*(draw(size, size=size) for size in gains.shape))].mean() for _ in range(4000)
     ]
     low, high = np.quantile(means, (0.025, 0.975))
-    print(
-        f"NDCG@{K} of {gains.shape[1]} users: {plain.mean():.4f}, and {corrected.mean():.4f} corrected."
-    )
+    print(f"NDCG@{K} is {plain.mean():.4f} uncorrected, and {corrected.mean():.4f} corrected.")
     print(f"The gain is {gains.mean():+.4f}; 95% over users and seeds, {low:+.4f} to {high:+.4f}.")
 
 

@@ -100,6 +100,15 @@ def test_one_user_cannot_make_an_item_trend(crowd):
     assert crowd.share("item-9") < 0.1
 
 
+def test_searches_do_not_reward_a_calm_feed(crowd):
+    calm(crowd)
+    for number in range(100):
+        found = Event(f"seeker-{number}", "item-9", "click", crowd.now, query="nine")
+        crowd.palate.record([found], crowd.now)
+        crowd.wait(1)
+    assert crowd.share("item-9") < 0.1
+
+
 def test_each_cohort_of_newcomers_learns_its_own_favourite(crowd):
     wants = {(20, "f"): "item-2", (60, "m"): "item-8"}
     for number in range(200):

@@ -42,7 +42,7 @@ def test_swaps_recover_attention_where_raw_click_rates_fall_too_steeply(exponent
 
 
 def test_a_short_log_corrects_nothing():
-    pages, outcomes, _ = simulated_log(40, 1 / np.arange(1, SLOTS + 1), 0)
+    pages, outcomes, _ = simulated_log(150, 1 / np.arange(1, SLOTS + 1), 0)
     assert (estimate_attention(pages, outcomes).shares == 1).all()
 
 

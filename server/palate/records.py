@@ -51,6 +51,11 @@ def keys_of(texts: Iterable[str]) -> Keys:
     return np.fromiter(map(key_of, texts), np.int64)
 
 
+def pair_keys(first: Keys, second: Keys) -> Keys:
+    """One key for each pair of keys."""
+    return first * 0x2545F4914F6CDD1D + second
+
+
 def code_of(name: str) -> int:
     """A 32-bit key, for small vocabularies such as actions and authors."""
     return key_of(name) & 0xFFFFFFFF

@@ -16,7 +16,8 @@ cdef struct Hand:
     Py_ssize_t count
     Py_ssize_t first  # the place of its first arm, behind the candidates
     bint weighed
-    int32_t rows[ARMS]  # -1 once an arm may not be shown
+    int32_t found[ARMS]  # each arm's row, or 0 if it has none
+    int32_t rows[ARMS]  # the same, but -1 once an arm may not be shown
     int16_t leans[ARMS]
 
 

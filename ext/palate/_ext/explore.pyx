@@ -86,7 +86,7 @@ cdef class Explorer:
             hand = self.hands + h
             hand.first, hand.weighed = count, False
             for arm in range(hand.count if hand.deck else 0):
-                self.rows[count], self.anchors[count] = max(hand.rows[arm], 0), -1
+                self.rows[count], self.anchors[count] = hand.found[arm], -1
                 self.sources[count], scores[count] = hand.source, 0
                 count += 1
         return count
@@ -206,7 +206,7 @@ cdef void _find(Tables tables, Hand *hand, const void *marks) noexcept nogil:
         prefetch(tables.slots + (hand.deck.keys[arm] & tables.slot_mask))
     for arm in range(hand.count):
         hand.rows[arm] = row_of(tables.slots, tables.slot_mask, hand.deck.keys[arm])
-        row = max(hand.rows[arm], 0)
+        row = hand.found[arm] = max(hand.rows[arm], 0)
         prefetch(<const int16_t *>marks + row)
         prefetch(tables.until + row)
         prefetch(tables.items[row].content)

@@ -114,6 +114,12 @@ def _give_everyone(data: Path, experiment: Experiment, arm: Arm) -> None:
         _verify(data, arm.bundle)
         shelf.make_current(data, arm.bundle)
         return
+    feed = load_settings(data).feeds.get(arm.feed)
+    if feed and arm.settings_digest not in (0, settings_digest(feed)):
+        raise InputError(
+            f"feed {arm.feed} has changed since {experiment.name} started, so it is not what was "
+            f"tested; edit {SETTINGS_FILE} yourself, or start a new experiment"
+        )
     path = data / SETTINGS_FILE
     content = path.read_bytes() if path.exists() else b""
     if (changed := with_feed_replaced(content, path, experiment.feed, arm.feed)) == content:

@@ -155,6 +155,7 @@ class Ranking:
             ask.decks, ask.slot, ask.size, lead, every, plan.feed.explore_after, plan.explore_every
         )
         if lead == DIFFERENT_DECK:  # its candidates only give logged features their scale
+            self.viewer.hold(b"")  # or a few refreshes would use the deck up
             limit = plan.feed.candidates if ask.logged else 0
             return self._merge(structs.replace(ask, size=0), plan.quotas, limit, 0, 0)
         count = self._merge(ask, plan.quotas, plan.feed.candidates, per_author, per_category)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate._ext.tables import Tables
-from palate.records import NO_ITEM, SECOND, Deletions, Events, Items, Table
+from palate.records import NO_ITEM, SECOND, Deletions, Events, Items, Table, pair_keys
 from palate.state.bursts import Traffic
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
@@ -101,7 +101,7 @@ class Bandits:
     def _first_hits(self, credits: Table) -> Table:
         """A reward is one user's yes to one item, however often they say it."""
         hits = np.flatnonzero(credits["hit"])
-        pairs = (credits["user"][hits] * 0x2545F4914F6CDD1D + credits["item"][hits]).view(np.uint64)
+        pairs = pair_keys(credits["user"][hits], credits["item"][hits]).view(np.uint64)
         pairs, firsts = np.unique(pairs, return_index=True)
         places, marks = pairs % _REMEMBERED_HITS, (pairs >> 32).astype(np.uint32)
         kept = credits["hit"] == 0
@@ -160,4 +160,6 @@ def _credits(record: Events, weights: ActionWeights) -> Table:
         for name, values in zip(("time", "burst", "cohort"), occasions.T, strict=True):
             credits[name][named] = values[named]
     counted = (credits["hit"] != 0) | (events["action"] == IMPRESSION_CODE)
+    # Searches show what a crowd has come for, but not what a feed earns in calm traffic.
+    counted &= ~events["searched"] | (credits["hit"] != 0) & (credits["burst"] != CALM)
     return credits[counted & (events["item"] != NO_ITEM)]

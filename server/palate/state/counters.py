@@ -68,8 +68,8 @@ def count_events(columns: Columns, rows: Rows, events: Table, weights: ActionWei
     totals["engagements"] += np.count_nonzero(engaged)
     totals["impressions"] += np.count_nonzero(shown)
     if columns.total("impressions"):
-        played = engaged & ~events["searched"][order]
-        _count_plays(columns.listings, rows, events["time"][order], shown, played)
+        fed = ~events["searched"][order]
+        _count_plays(columns.listings, rows, events["time"][order], shown & fed, engaged & fed)
     if not len(rows := rows[engaged]):
         return rows
     # Newer events count for more, in place of older ones decaying: no count ever needs a sweep.

@@ -47,6 +47,7 @@ class Dealer:
     ) -> None:
         self._ledger, self._columns, self._tables = ledger, columns, tables
         self._now, self._seed = now, seed
+        self._known_leaders: dict[tuple[tuple[Tally, float], ...], Rows] = {}
         # Where few items have been liked yet, new ones and then any others make up the number.
         rows = np.arange(min(columns.count, ARMS), dtype=np.int32)
         listed = _distinct(columns.trending[: 2 * _POPULAR], columns.fresh, rows)
@@ -67,7 +68,7 @@ class Dealer:
     def _deal_popular(self, decks: Table, deck: int, levels: list[Weighted], rate: float) -> None:
         """Before any count, the more popular item is believed the better."""
         popular = self._popular
-        leaders = [self._leaders(level, rate, _LEADERS) for level in levels]
+        leaders = [self._shared_leaders(level, rate) for level in levels]
         keys = self._keys(_distinct(popular, *leaders))
         hits, misses = _pooled([_counts(level, keys) for level in levels], _BORROWED_HITS / rate)
         doubt = 1 + np.minimum(np.arange(len(keys)), len(popular)) / (2 + 2 * len(keys) ** 0.5)
@@ -106,6 +107,12 @@ class Dealer:
             rows = showable(columns, np.arange(columns.count, dtype=np.int32), self._now)
             rows = random.choice(rows, min(len(rows), _SAMPLED), replace=False)
         return rows[:_SAMPLED]
+
+    def _shared_leaders(self, tallies: Weighted, rate: float) -> Rows:
+        """Every cohort's deck asks for those of the wider cohorts."""
+        if (key := tuple(tallies)) not in self._known_leaders:
+            self._known_leaders[key] = self._leaders(tallies, rate, _LEADERS)
+        return self._known_leaders[key]
 
     def _leaders(self, tallies: Weighted, rate: float, count: int) -> Rows:
         """The best by click rate, with a little doubt of small counts."""

@@ -89,16 +89,21 @@ class Keeper:
         orders = self._next_orders()
         if orders != self._orders or self._settings_changed:
             bandits.deal_soon()
-        bandits.deal(lineup.current.catalogue.columns, lineup.current.catalogue.tables, now)
-        if orders != self._orders or self._settings_changed:
+            self._deal(now)  # so that the first page of a start or an experiment has its decks
             self._give(orders)
-        words[BURST] = bandits.burst
+        lineup.tidy()
+        # Before the usual deal, which a hide should not wait for.
         words[APPLIED] = min(follower.position for follower in lineup.followers.values())
+        self._deal(now)
+
+    def _deal(self, now: int) -> None:
+        catalogue = self.lineup.current.catalogue
+        self._bandits.deal(catalogue.columns, catalogue.tables, now)
+        self.control.words[BURST] = self._bandits.burst
 
     def _give(self, orders: Orders) -> None:
         earlier, self._orders, self._settings_changed = self._orders, orders, False
         self.control.give(orders)
-        self.lineup.tidy()
         if (orders.current, orders.served) != (earlier.current, earlier.served):
             for name, follower in self.lineup.followers.items():
                 follower.serve(partial(orders.is_served_by, name))

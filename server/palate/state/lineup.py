@@ -12,6 +12,7 @@ from palate.errors import PalateError
 from palate.state.control import generation_folder, remove_generations
 from palate.state.counters import ActionWeights
 from palate.state.follower import Follower
+from palate.storage.experiments import replace_file
 from palate.storage.store import Store
 
 _LAYOUT_VERSION = 2
@@ -106,10 +107,7 @@ class Lineup:
         for path in (*folder.iterdir(), folder):
             shelf.flush(path)
         parked = _Parked(_LAYOUT_VERSION, follower.bundle.name, int(folder.name), follower.position)
-        unfinished = self._parked_file.with_suffix(".tmp")
-        unfinished.write_bytes(json.encode(parked))
-        shelf.flush(unfinished)
-        unfinished.replace(self._parked_file)
+        replace_file(self._parked_file, json.encode(parked))
 
     def _unpark(self, bundle: str) -> Path | None:
         if not self._parked_file.exists():

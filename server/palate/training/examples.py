@@ -39,7 +39,7 @@ class Examples(NamedTuple):
     # Added to each row's score: the log of the candidates that it stands for, and of any head
     # start that it had. -inf where a request had too few.
     offsets: Floats
-    users: Rows
+    users: Rows  # the low bits of their keys
     asked: int  # requests, with those whose item no source proposed
 
     def joined(self, other: "Examples") -> "Examples":
@@ -121,7 +121,7 @@ def make_examples(
                 offset += _EXPOSURE_POWER * np.log(exposure, dtype=np.float32)
             offsets[len(users), : len(chosen)] = offset
             _hide_history(group, random)
-            users.append(user)
+            users.append(int(histories.user_keys[user]) % 2**31)
     kept = len(users)
     return Examples(features[:kept], offsets[:kept], np.array(users, np.int32), len(order))
 

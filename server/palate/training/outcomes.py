@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.records import HOUR, Keys, ServedPage, key_of, keys_of
+from palate.records import HOUR, Keys, ServedPage, key_of, keys_of, pair_keys
 from palate.state.counters import ActionWeights
 from palate.state.profiles import IMPRESSION_CODE
 from palate.training.dataset import Dataset, Mask
 
 _WINDOW = HOUR // 2  # for an event that does not name its page
-_MIX = 0x2545F4914F6CDD1D
 
 
 class Outcomes(NamedTuple):
@@ -39,7 +38,7 @@ class Reactions:
         self._kinds = np.column_stack([shown | (weight != 0), weight > 0, weight < 0])
 
     def to(self, pages: Sequence[ServedPage]) -> Outcomes:
-        """An event counts for the page that it names or, naming none, that it soon followed."""
+        """An event counts for the user's page that it names or, naming none, that it soon followed."""
         owner = self._identities.owner_at
         users = np.array(
             [(p.user_id and owner(key_of(p.user_id), p.time)) or 0 for p in pages], "i8"
@@ -50,14 +49,16 @@ class Reactions:
         feed_ids = np.repeat(keys_of(page.feed_id for page in pages), sizes)
         events, named = self._events, self._feed_ids != 0
         unnamed = ~named & (events["time"] >= times.min(initial=2**62))
+        pairs = pair_keys(events["user"], events["item"])
+        served = pair_keys(np.repeat(users, sizes), items)
         counts = _counts(
-            (self._feed_ids[named] * _MIX + events["item"][named], np.zeros(named.sum(), np.int64)),
+            (pair_keys(self._feed_ids[named], pairs[named]), np.zeros(named.sum(), np.int64)),
             self._kinds[named],
-            (feed_ids * _MIX + items, np.zeros_like(items)),
+            (pair_keys(feed_ids, served), np.zeros_like(items)),
         ) + _counts(
-            (events["user"][unnamed] * _MIX + events["item"][unnamed], events["time"][unnamed]),
+            (pairs[unnamed], events["time"][unnamed]),
             self._kinds[unnamed],
-            (np.repeat(users, sizes) * _MIX + items, times),
+            (served, times),
         )
         seen, praised, disliked = counts.T > 0
         return Outcomes(np.append(0, np.cumsum(sizes)), users, seen, praised & ~disliked)

@@ -57,6 +57,8 @@ def _curve(shown: Reals, liked: Reals) -> Reals:
     own = (_ROUGHNESS * steps) ** 2
     weights = precisions / (1 + precisions * own)
     evidence, prior = weights * steps, _SPREAD**-2
+    if evidence @ steps < prior:  # the curve would be more belief than measurement
+        return np.ones(POSITIONS)
     exponent = (evidence @ drops + prior * _EXPONENT) / (evidence @ steps + prior)
     drops = exponent * steps + weights * own * (drops - exponent * steps)
     return np.exp(-np.append(0, np.cumsum(np.maximum(drops, 0))))

@@ -8,6 +8,7 @@ import numpy as np
 
 from palate._ext.features import FEATURES
 from palate.config import SOURCES
+from palate.records import Keys, pair_keys
 from palate.state.counters import ActionWeights
 from palate.storage.served import Sample, read_latest, read_samples
 from palate.training.dataset import Dataset
@@ -26,6 +27,7 @@ class Served(NamedTuple):
     examples: Examples
     unbiased: Examples  # from uniform draws, and kept out of training
     attention: Attention
+    withheld: Keys  # pair_keys of the users and items on those pages
 
 
 def served_examples(data: Path, dataset: Dataset, weights: ActionWeights, correct: bool) -> Served:
@@ -46,7 +48,10 @@ def served_examples(data: Path, dataset: Dataset, weights: ActionWeights, correc
         _examples(named, np.flatnonzero(kept & (outcomes.users != 0)).tolist(), outcomes, offsets)
         for kept in (~checked, checked)
     )
-    return Served(examples, unbiased, attention)
+    sizes = np.diff(outcomes.starts)
+    items = np.frombuffer(b"".join(sample.page.items for sample, _ in named), "<i8")
+    pairs = pair_keys(np.repeat(outcomes.users, sizes), items)
+    return Served(examples, unbiased, attention, pairs[np.repeat(checked, sizes)])
 
 
 def _examples(

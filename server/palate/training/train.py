@@ -8,7 +8,7 @@ from palate.bundle import shelf
 from palate.bundle.bundle import RANKER_FOLDER, SNAPSHOT_FOLDER, Bundle, Facts, save_bundle
 from palate.config import Settings, load_settings
 from palate.ingest.rules import quoted
-from palate.records import NO_ITEM, Floats, Rows, wall_clock
+from palate.records import NO_ITEM, Floats, Rows, pair_keys, wall_clock
 from palate.state.catalogue import showable
 from palate.state.columns import INDEXED, save_columns
 from palate.state.counters import ActionWeights, count_events
@@ -143,7 +143,11 @@ class Training:
     def _fit_ranker(self, asked: Likes) -> None:
         settings, weights = self._settings, self._weights
         replay = Replay(self._columns, self._events, self._rows, weights)
-        feed, (served, unbiased, attention) = settings.feeds["home"], self._served
+        feed, (served, unbiased, attention, withheld) = settings.feeds["home"], self._served
+        items = self._columns.items["key"][asked.rows]
+        asked = asked.where(
+            ~np.isin(pair_keys(self._histories.user_keys[asked.users], items), withheld)
+        )
         presented = self._presented[self._histories.arrivals[asked.places]]
         examples = make_examples(
             replay, self._bundle, self._histories, asked, presented, feed, weights, self._random
