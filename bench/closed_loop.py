@@ -22,12 +22,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Compare default with plain in every world.")
     parser.add_argument("--world", action="append", choices=list(SCENARIOS))
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--scale", type=float, default=1, help="of items, users and visits")
     parser.add_argument("--first-seed", type=int, default=FIRST_REPORTING_SEED)
     parser.add_argument("--settings", type=Path, action="append", default=[], help="more policies")
     parser.add_argument("--out", type=Path, help="a folder for the report")
     arguments = parser.parse_args()
     results = compare(
-        [SCENARIOS[name] for name in dict.fromkeys(arguments.world or SCENARIOS)],
+        [
+            SCENARIOS[name].scaled(arguments.scale)
+            for name in dict.fromkeys(arguments.world or SCENARIOS)
+        ],
         policies_with(arguments.settings),
         range(arguments.first_seed, arguments.first_seed + arguments.seeds),
     )

@@ -7,22 +7,19 @@ from palate.evaluation.world import DEMO, generate
 from palate.evaluation.world_files import write_files
 from palate.ingest.importer import import_files
 from palate.training.train import train
-from tests.server import Server
+from tests.server import STEADY, Server
 
 # Vectors in place of titles, so that most tests need no text model.
 SHAPE = replace(DEMO, items=2000, titled=False, dimensions=32)
 END = 1_500_000_000  # years ago, as imported histories often are
-SETTINGS = """
+SETTINGS = f"""
 [ranker]
 trees = 60
 
 [feeds.home]  # so that a test can ask twice and compare
 served_hold_back_hours = 0
 author_spacing = 0
-explore_every = 0
-newcomer_every = 0
-swap_rate = 0
-
+{STEADY}
 [feeds.default]
 
 [feeds.shuffled]

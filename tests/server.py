@@ -13,6 +13,8 @@ import psutil
 from palate.v1 import admin_pb2, admin_pb2_grpc, data_pb2, data_pb2_grpc, feed_pb2, feed_pb2_grpc
 
 PALATE = (sys.executable, "-m", "palate")
+# A feed's settings for the same order on every call.
+STEADY = "explore_every = 0\nnewcomer_every = 0\nswap_rate = 0\n"
 
 
 def eventually(condition, seconds=60):

@@ -167,6 +167,7 @@ def test_a_winner_is_reported_frozen_and_promoted(scene, command):
     assert "Feed home has the settings of bold" in command("promote trial")
     assert load_settings(scene.data).feeds["home"].author_spacing == 4
     assert "promoted bold" in command("list") and "changed" not in command("report trial")
+    assert "has changed since trial started" in command("promote trial --arm home", 1)
 
 
 def test_promotion_needs_a_winner_or_an_arm(scene, command):

@@ -9,7 +9,7 @@ from palate.filtering import Condition, Filter
 from palate.records import HOUR, Items
 from palate.state.facts import order_facts
 from tests.random_state import NOW, RandomState
-from tests.server import ids
+from tests.server import STEADY, ids
 
 
 def random_filter(rng, depth=0):
@@ -122,7 +122,7 @@ def test_bad_filters_name_the_cause(served, tree, words):
 def test_in_the_settings_an_unknown_attribute_matches_nothing(empty):
     adult = '{ attribute = { name = "adult", equals = "yes" } }'
     empty.configure(
-        f"[feeds.home]\nfilter.none_of = [{adult}]\n"
+        f"[feeds.home]\n{STEADY}filter.none_of = [{adult}]\n"
         f'boosts = [{{ times = 99, filter.any_of = [{adult}, {{ category.equals = "x" }}] }}]'
     )
     empty.upsert("a", {"item_id": "b", "categories": ["x"]}, "c")

@@ -11,7 +11,7 @@ import pytest
 from palate.bundle.shelf import bundle_folder, bundle_names
 from palate.storage.served import read_served
 from palate.training.train import train
-from tests.server import PALATE, Client, Server, eventually
+from tests.server import PALATE, STEADY, Client, Server, eventually
 
 
 def like(number):
@@ -47,7 +47,7 @@ def test_acknowledged_writes_survive_kill_9(data):
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_a_restart_serves_the_same(data, world, ending):
-    (data / "palate.toml").write_text("[feeds.home]\nserved_hold_back_hours = 0\nsources.fresh = 0")
+    (data / "palate.toml").write_text(f"[feeds.home]\n{STEADY}served_hold_back_hours = 0")
     with Server(data) as server:
         server.upsert({"item_id": "added", "vector": world.vectors[3]})
         server.act("user-1", "like", "added", event_time={"seconds": 1_500_200_000})

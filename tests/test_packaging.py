@@ -6,7 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from tests.server import Server
+from tests.server import STEADY, Server
 
 # Without `site`, the editable install is out of reach, and only its dependencies are on the path.
 PALATE = (sys.executable, "-S", "-P", "-m", "palate")
@@ -25,6 +25,7 @@ def test_a_wheel_runs_the_main_job(tmp_path, monkeypatch):
     Path("events.csv").write_text("\n".join(["user_id,item_id", *rows]))
     subprocess.run([*PALATE, "import", "--data", "data", "--events", "events.csv"], check=True)
     subprocess.run([*PALATE, "train", "--data", "data"], check=True)
+    Path("data/palate.toml").write_text(f"[feeds.home]\n{STEADY}")
     with Server("data", command=[*PALATE, "serve"]) as server:
         assert server.feed("u3")[0] == "11"
         kernels = [m.path for m in server.child("worker").memory_maps() if "/_ext/" in m.path]

@@ -15,7 +15,7 @@ from palate.evaluation.world import DEMO, generate
 from palate.evaluation.world_files import write_files
 from palate.ingest.importer import import_files
 from palate.training.train import train
-from tests.server import PALATE, Server
+from tests.server import PALATE, STEADY, Server
 
 SMALL_RANKER = "[ranker]\ntrees = 40\n"
 
@@ -55,7 +55,7 @@ def test_a_planted_sequence_is_learned_from_ids_alone(tmp_path, scorer):
         pytest.importorskip("tl2cgen")
     starts = np.random.default_rng(0).integers(300, size=700)
     rows = [f"u{u},{(start + n) % 300}" for u, start in enumerate(starts) for n in range(10)]
-    settings = f'[ranker]\ntrees = 20\nscorer = "{scorer}"\n'
+    settings = f'[ranker]\ntrees = 20\nscorer = "{scorer}"\n[feeds.home]\n{STEADY}'
     data = imported(tmp_path, settings, events="\n".join(["user_id,item_id", *rows]))
     library = list(bundle_folder(data, train(data)).glob("ranker/*.so"))
     assert bool(library) == (scorer == "tl2cgen")

@@ -6,7 +6,7 @@ from palate.ingest.importer import import_files
 from palate.records import key_of
 from palate.state.profiles import ENTRY
 from palate.storage.store import Store
-from tests.server import eventually
+from tests.server import STEADY, eventually
 
 ODD_IDS = ["007", "7", "7.0", "A", "a", "NA", "null", "a/b:c", "日本", 'x,"y"', " ", "é" * 256]
 
@@ -25,13 +25,14 @@ def test_ids_come_back_byte_for_byte(empty):
 def test_with_no_items_the_events_are_the_catalogue(empty):
     for number in range(5):
         empty.act(f"user-{number}", "click", *(f"item-{n}" for n in range(number + 1)))
-    empty.configure("[feeds.home]\nnewcomer_every = 0\nswap_rate = 0")
+    empty.configure(f"[feeds.home]\n{STEADY}")
     empty.settle()
     assert empty.feed() == [f"item-{number}" for number in range(5)]
     assert empty.feed("user-2") == ["item-3", "item-4"]
 
 
 def test_an_event_on_an_unknown_item_counts_once_the_item_arrives(empty):
+    empty.configure(f"[feeds.home]\n{STEADY}")
     empty.upsert(*(f"item-{number}" for number in range(30)))
     empty.act("early", "like", "late")
     empty.settle()
@@ -41,6 +42,7 @@ def test_an_event_on_an_unknown_item_counts_once_the_item_arrives(empty):
 
 
 def test_likes_and_categories_personalise_without_training(empty):
+    empty.configure(f"[feeds.home]\n{STEADY}")
     empty.upsert(*({"item_id": f"{c}-{n}", "categories": [c, c]} for c in "abc" for n in range(6)))
     empty.act("fan", "like", "b-0")
     assert {item[0] for item in empty.feed("fan", 5)} == {"b"}
@@ -56,6 +58,7 @@ def test_a_retry_counts_once_and_two_plays_twice(empty):
 
 
 def test_what_is_trending_now_beats_what_was(empty):
+    empty.configure(f"[feeds.home]\n{STEADY}")
     for user in range(30):
         empty.act(f"then-{user}", "click", "old", event_time={"seconds": 1_600_000_000})
     for day in range(1, 40):

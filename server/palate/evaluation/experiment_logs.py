@@ -19,6 +19,7 @@ from palate.records import (
     ServedPage,
     Table,
     keys_of,
+    pair_keys,
 )
 from palate.state.identities import NOBODY, Identities
 from palate.storage.experiments import Experiment
@@ -28,7 +29,6 @@ from palate.storage.store import existing_store
 LOOK_BACK = 14 * DAY
 _SOON = HOUR // 2  # for an event that does not name its page
 _BATCH = 20_000
-_ODD = np.int64(0x2545F4914F6CDD1D)
 _SIEVE_MASK = (1 << 24) - 1
 # `asked` is the id that was randomised, and `user` is whose the page is now.
 PAGE = np.dtype([(name, "<i8") for name in ("asked", "user", "time", "name", "size", "arm")])
@@ -40,11 +40,6 @@ class Logs(NamedTuple):
     pages: Table  # PAGE
     caused: Table  # ACT, by those pages
     earlier: Table  # ACT, anywhere in LOOK_BACK, by whose they were at the start
-
-
-def pair_keys(first: Keys, second: Keys) -> Keys:
-    """One key for two. The first is already a hash, so a collision is as rare as for ids."""
-    return first * _ODD + second
 
 
 def read_logs(data: Path, experiment: Experiment, end: int) -> Logs:

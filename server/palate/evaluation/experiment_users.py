@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.evaluation.experiment_logs import Logs, pair_keys, places_in
+from palate.evaluation.experiment_logs import Logs, places_in
 from palate.evaluation.sequential import Numbers
-from palate.records import SECOND, Keys, Table
+from palate.records import SECOND, Keys, Table, pair_keys
 from palate.state.counters import ActionWeights
 from palate.state.profiles import IMPRESSION_CODE
 from palate.storage.experiments import Experiment

@@ -38,7 +38,7 @@ class Reactions:
         self._kinds = np.column_stack([shown | (weight != 0), weight > 0, weight < 0])
 
     def to(self, pages: Sequence[ServedPage]) -> Outcomes:
-        """An event counts for the user's page that it names or, naming none, that it soon followed."""
+        """An event counts for its user's page that it names or, naming none, soon followed."""
         owner = self._identities.owner_at
         users = np.array(
             [(p.user_id and owner(key_of(p.user_id), p.time)) or 0 for p in pages], "i8"
