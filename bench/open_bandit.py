@@ -2,8 +2,8 @@
 
 `obp` is no dependency of Palate. Its other needs are among the development ones:
 
-    pip install --target /tmp/obp --no-deps obp==0.4.1 pandas seaborn pytz tzdata
-    PYTHONPATH=/tmp/obp python -m bench.open_bandit DATA
+    pip install --target obp-only --no-deps obp==0.4.1 pandas seaborn pytz tzdata
+    PYTHONPATH=obp-only python -m bench.open_bandit DATA
 
 DATA holds the Open Bandit Dataset, as POLICY/CAMPAIGN/CAMPAIGN.csv or .csv.gz. Each of its two
 policies is estimated from the other's log.
