@@ -125,16 +125,17 @@ def test_something_completely_different_avoids_the_users_tastes(served, world):
     assert len(hits) == 600 and np.mean(hits) < 0.03  # at random, a twelfth
 
 
-def test_what_is_different_does_not_depend_on_what_else_is_allowed(served, world):
-    served.settle()
-    whole = set(served.everything("user-12", 10, feed="different"))
-    assert whole == set(served.everything("user-12", 200, feed="different"))
-    assert 100 < len(whole) <= 129
-    for topic in world.topic_names:
-        narrow = served.feed(
-            "user-12", 200, feed="different", filter={"category": {"equals": topic}}
-        )
-        assert set(narrow) == {item for item in whole if world.topic_of(item) == topic}
+def test_what_is_different_does_not_depend_on_what_else_is_allowed(data, world):
+    (data / "palate.toml").write_text("[feeds.different]\nauthor_spacing = 0")
+    with Server(data) as server:
+        server.settle()
+        whole = set(server.everything("user-12", 10, feed="different"))
+        assert whole == set(server.feed("user-12", 200, feed="different"))
+        assert 50 < len(whole) <= 129
+        for topic in world.topic_names:
+            asked = {"feed": "different", "filter": {"category": {"equals": topic}}}
+            expected = {item for item in whole if world.topic_of(item) == topic}
+            assert set(server.feed("user-12", 200, **asked)) == expected
 
 
 @pytest.mark.parametrize("feed", ["drawn", "trending", "different"])

@@ -205,8 +205,13 @@ def test_a_new_item_gets_a_slot_before_anyone_has_liked_it(data, world):
         server.act("crowd", "click", "item-1")
         server.upsert(*({"item_id": f"new-{n}", "vector": world.vectors[n]} for n in range(40)))
         server.settle()
-        feeds = [server.feed(f"user-{number}", feed="default") for number in range(40)]
-    assert len({item for feed in feeds for item in feed if item.startswith("new-")}) > 5
+        shown = []
+        for number in range(400):  # the other new items, which suit users better, go first
+            shown += (feed := server.feed(user := f"user-{number}", 40, feed="default"))
+            server.act(user, "impression", *feed)
+            if number % 100 == 99:
+                server.settle()
+    assert len({item for item in shown if item.startswith("new-")}) > 20
 
 
 def test_relations_are_independent_and_follow_merges_and_erasures(posts):

@@ -158,7 +158,8 @@ cdef class Explorer:
             squares += (affinities[arm] - mean) * (affinities[arm] - mean)
         lean = TASTE_WEIGHT / sqrtf(squares / count + <float>1e-4)
         for arm in range(count):
-            hand.leans[arm] = logit_code(scores[arm] + lean * (affinities[arm] - mean))
+            # No lean against, or an item unlike all others would never get its first audience.
+            hand.leans[arm] = logit_code(scores[arm] + lean * max(affinities[arm] - mean, 0))
         if hand.source == DIFFERENT and hand.count:
             for arm in range(hand.count):
                 keys[arm] = ranked(affinities[arm], arm)
