@@ -65,7 +65,7 @@ class Folder:
         for record in self.records(Events):
             ids = {key_of(name): name for name in record.user_ids + record.item_ids} | {0: ""}
             actions = {code_of(name): name for name in record.actions}
-            for user, item, time, _, action, _, _ in record.table.tolist():
+            for user, item, time, _, action, *_ in record.table.tolist():
                 found.append(Event(ids[user], ids[item], time, actions[action]))
         return found
 
