@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import Generic, NamedTuple, TypeVar
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from palate.feed.live import Live, Route
 from palate.feed.ranking import Ask, Page, Ranking
@@ -62,7 +62,7 @@ class Feeds:
         )  # fmt: skip
         ranking = route.generation.borrow()
         try:
-            blocked = self.load(ranking, user, route, request) + shown
+            excluded = self.load(ranking, user, route, request)
             ranking.viewer.block(shown)
             ranking.viewer.hold(held)
             page = ranking.page(ask)
@@ -71,7 +71,7 @@ class Feeds:
         finally:
             route.generation.give_back(ranking)
         trace = None
-        if page.choice and len(blocked) <= 8 * _MOST_TRACED_KEYS:
+        if page.choice and len(blocked := excluded + shown) <= 8 * _MOST_TRACED_KEYS:
             trace = Trace(
                 route.plan.feed, ask.size, ask.filter, ask.earlier, blocked, held, page.choice
             )
@@ -84,10 +84,10 @@ class Feeds:
     ) -> list[tuple[Row, Answer[Items]]]:
         now, user, answers = request.now, user_key(request.user_id), []
         route = self.live.current().route(request.feed, user)
-        ask = Ask(route.plan, request.size, now, self._random_bits(64), request.filter)
-        ask = structs.replace(
-            ask, logged=self._served.wants_sample(now, user, request.size), decks=route.decks
-        )
+        ask = Ask(
+            route.plan, request.size, now, self._random_bits(64), request.filter,
+            logged=self._served.wants_sample(now, user, request.size), decks=route.decks,
+        )  # fmt: skip
         ranking = route.generation.borrow()
         try:
             self.load(ranking, user, route, request)

@@ -103,7 +103,7 @@ class Dealer:
         columns, random = self._columns, np.random.default_rng(self._seed)
         tried = random.choice(columns.count, min(columns.count, 2 * _SAMPLED), replace=False)
         rows = showable(columns, tried.astype(np.int32), self._now)
-        if len(rows) < ARMS < columns.count - len(tried) + ARMS:  # most items are gone
+        if len(rows) < ARMS and len(tried) < columns.count:  # most items are gone
             rows = showable(columns, np.arange(columns.count, dtype=np.int32), self._now)
             rows = random.choice(rows, min(len(rows), _SAMPLED), replace=False)
         return rows[:_SAMPLED]
