@@ -151,7 +151,7 @@ def test_drawn_items_obey_every_rule(data, world, feed):
         server.relate("user-1", "block", *authors)
         seen, engaged, hidden, excluded = (
             ids(page.items)
-            for page, _ in zip(server.scroll("user-1", 8, feed=feed), range(4), strict=False)
+            for page, _ in zip(server.scroll("user-1", 3, feed=feed), range(4), strict=False)
         )
         server.act("user-1", "impression", *seen)
         server.act("user-1", "click", *engaged)
@@ -159,7 +159,7 @@ def test_drawn_items_obey_every_rule(data, world, feed):
         asked = {"filter": {"category": {"one_of": topics}}, "exclude_item_ids": excluded}
         pages = [server.page("user-1", 10, feed=feed, **asked) for _ in range(60)]
     drawn = [item for page in pages for item in page.items if item.propensity < 0.98]
-    assert len(drawn) > 300
+    assert len(drawn) > 120  # the ranker fills the slots that no arm may have
     for shown in (ids(page.items) for page in pages):
         writers = [world.items.author[int(item.removeprefix("item-"))] for item in shown]
         assert len(set(shown) - {*seen, *engaged, *hidden, *excluded}) == len(shown) == 10

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from hashlib import blake2b
 from time import time_ns
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct, msgpack, structs
@@ -61,6 +61,17 @@ def code_of(name: str) -> int:
     return key_of(name) & 0xFFFFFFFF
 
 
+MediaKind = Literal["image", "video"]
+MEDIA_KINDS: tuple[MediaKind, ...] = ("image", "video")
+
+
+class Media(Struct, omit_defaults=True, frozen=True, gc=False):
+    """A file in the data folder, or the reason why it was not taken."""
+
+    digest: str = ""
+    problem: str = ""
+
+
 class Item(Struct, omit_defaults=True, gc=False):
     item_id: str
     title: str = ""
@@ -72,6 +83,8 @@ class Item(Struct, omit_defaults=True, gc=False):
     hidden: bool = False
     vector: bytes = b""  # little-endian float32
     attributes: dict[str, str] = {}
+    image: Media | None = None
+    video: Media | None = None
 
 
 class User(Struct, omit_defaults=True, gc=False):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from tokenizers import Padding, Tokenizer, Truncation
+from tokenizers import Tokenizer
 
 from palate.errors import InputError
 from palate.records import Floats
@@ -21,7 +21,9 @@ class TextEncoder:
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
-            self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE)).compile()
+            self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+            self._tokenizer.enable_padding()
+            self._tokenizer.enable_truncation(MAX_TOKENS)
             self._model = onnxruntime.InferenceSession(
                 str(folder / MODEL_FILE), options, providers=["CPUExecutionProvider"]
             )
@@ -31,9 +33,7 @@ class TextEncoder:
 
     def encode(self, texts: Sequence[str]) -> Floats:
         """Unit vectors: the model's first output, averaged over tokens if it has one for each."""
-        encodings = self._tokenizer.encode_batch(
-            list(texts), padding=Padding(), truncation=Truncation(MAX_TOKENS)
-        )
+        encodings = self._tokenizer.encode_batch(list(texts))
         mask = np.array([encoding.attention_mask for encoding in encodings], np.int64)
         inputs = {
             "input_ids": np.array([encoding.ids for encoding in encodings], np.int64),
