@@ -1,0 +1,96 @@
+"""The one training loop of every torch model: seeds, progress, early stopping, and a GPU if any."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+
+from palate.progress import progress_bar
+
+
+class Schedule(NamedTuple):
+    steps: int
+    check_every: int
+    rate: float
+    patience: int = 3  # checks in a row that may gain less than `least_gain`
+    least_gain: float = 0.003
+    decay: float = 0.0
+    warm_up: int = 0
+
+
+class Fitted(NamedTuple):
+    first_loss: float
+    loss: float
+    steps: int  # behind the weights that were kept; 0 if training never helped
+
+
+@contextmanager
+def seeded(seed: int = 0) -> Iterator[None]:
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        yield
+
+
+def device_of(model: torch.nn.Module) -> torch.device:
+    return next(model.parameters()).device
+
+
+def fit(
+    label: str,
+    model: torch.nn.Module,
+    batch_loss: Callable[[], torch.Tensor],
+    checked_loss: Callable[[], float],
+    schedule: Schedule,
+) -> Fitted:
+    """Leaves the model on the CPU, in eval mode, with the weights of its best check.
+
+    The weights that it came with are checked too. Both losses put their inputs on `device_of`.
+    """
+    model.to("cuda" if torch.cuda.is_available() else "cpu")
+    trained = [weights for weights in model.parameters() if weights.requires_grad]
+    optimiser = torch.optim.AdamW(trained, schedule.rate, weight_decay=schedule.decay, fused=True)
+    rates = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / (schedule.warm_up + 1), 1)
+    )
+
+    def check() -> float:
+        model.eval()
+        with torch.no_grad():
+            return checked_loss()
+
+    with seeded(), progress_bar(label, schedule.steps, " steps") as bar:
+        loss, waited = check(), 0
+        best, kept = Fitted(loss, loss, 0), _copied(model)
+        for step in range(1, schedule.steps + 1):
+            model.train()
+            optimiser.zero_grad()
+            batch_loss().backward()
+            optimiser.step()
+            rates.step()
+            bar.update()
+            if step % schedule.check_every and step < schedule.steps:
+                continue
+            loss = check()
+            waited = 0 if loss < best.loss - schedule.least_gain else waited + 1
+            if loss < best.loss:
+                best, kept = best._replace(loss=loss, steps=step), _copied(model)
+            if waited == schedule.patience:
+                break
+    model.load_state_dict(kept)
+    model.cpu().eval()
+    return best
+
+
+def contrastive_loss(
+    left: torch.Tensor, right: torch.Tensor, temperature: float, alike: torch.Tensor | None = None
+) -> torch.Tensor:
+    """Each unit vector picks its partner out of the other side, less those marked `alike`."""
+    logits = left / temperature @ right.T
+    if alike is not None:
+        logits = logits.masked_fill(alike.to(logits.device).clone().fill_diagonal_(False), -50)
+    return -(logits.log_softmax(0).diagonal() + logits.log_softmax(1).diagonal()).mean() / 2
+
+
+def _copied(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {name: values.clone() for name, values in model.state_dict().items()}
