@@ -21,8 +21,8 @@ _COMMANDS = {
 }
 _WITHOUT_DATA = {"feed", "simulate", "experiment"}  # the last adds it after each action too
 _TRAINING_LIBRARIES = {
-    "duckdb", "huggingface_hub", "implicit", "matplotlib", "scipy", "threadpoolctl", "torch",
-    "tqdm", "treelite", "xgboost",
+    "duckdb", "huggingface_hub", "implicit", "matplotlib", "onnx", "onnxscript", "scipy",
+    "threadpoolctl", "timm", "torch", "torchvision", "tqdm", "transformers", "treelite", "xgboost",
 }  # fmt: skip
 
 

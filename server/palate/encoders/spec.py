@@ -21,12 +21,29 @@ class Crop(Struct, frozen=True):
     resample: Literal["bilinear", "bicubic"] = "bicubic"
 
 
+class Agreement(Struct, frozen=True):
+    """Between an exported model's vectors and the original's, once their mean is taken off."""
+
+    cosine: float
+    least_cosine: float
+    neighbours: float  # the share of each sample's nearest that are the same
+
+
 class EncoderSpec(Struct, frozen=True):
     source: str
     reads: Literal["text", "image"]
     length: int
     fingerprint: str  # of all that bears on a vector
     crop: Crop = Crop()
+    precision: Literal["fp32", "int8"] = "fp32"
+    max_tokens: int = 0
+    prefix: str = ""  # put before every text
+    # The graph does the next three itself. They are here for people to read.
+    pooling: str = ""
+    mean: tuple[float, ...] = ()
+    std: tuple[float, ...] = ()
+    samples: str = ""  # what `agreement` was measured on
+    agreement: Agreement | None = None
 
 
 def read_spec(folder: Path) -> EncoderSpec:

@@ -4,43 +4,29 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from tokenizers import Tokenizer
 
+from palate.encoders.runtime import ItemModel
+from palate.encoders.spec import TOKENIZER_FILE
 from palate.errors import InputError
 from palate.records import Floats
 
-MODEL_FILE = "model.onnx"
-TOKENIZER_FILE = "tokenizer.json"
-MAX_TOKENS = 128
+# The tokenizer reads all of a text before it cuts, so a very long one is cut for it.
+_MOST_CHARACTERS = 4096
 
 
 class TextEncoder:
     def __init__(self, folder: Path, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._model = ItemModel(folder, threads)
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
-            self._tokenizer.enable_padding()
-            self._tokenizer.enable_truncation(MAX_TOKENS)
-            self._model = onnxruntime.InferenceSession(
-                str(folder / MODEL_FILE), options, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:  # neither library has a base class for its errors
-            raise InputError(f"cannot load the text encoder in {folder}: {error}") from error
-        self._inputs = [entry.name for entry in self._model.get_inputs()]
+        except Exception as error:  # tokenizers raises nothing narrower
+            raise InputError(f"cannot load the tokenizer in {folder}: {error}") from error
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(self._model.spec.max_tokens)
 
     def encode(self, texts: Sequence[str]) -> Floats:
-        """Unit vectors: the model's first output, averaged over tokens if it has one for each."""
-        encodings = self._tokenizer.encode_batch(list(texts))
-        mask = np.array([encoding.attention_mask for encoding in encodings], np.int64)
-        inputs = {
-            "input_ids": np.array([encoding.ids for encoding in encodings], np.int64),
-            "attention_mask": mask,
-            "token_type_ids": np.zeros_like(mask),
-        }
-        vectors = self._model.run(None, {name: inputs[name] for name in self._inputs})[0]
-        if vectors.ndim == 3:
-            vectors = np.einsum("btd,bt->bd", vectors, mask.astype(vectors.dtype))
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+        """Unit vectors, one for each text."""
+        prefix = self._model.spec.prefix
+        tokens = [self._tokenizer.encode(prefix + text[:_MOST_CHARACTERS]).ids for text in texts]
+        return self._model.vectors([np.array(ids, np.int64) for ids in tokens])

@@ -1,0 +1,112 @@
+"""The encoders in a data folder. Finding one imports no model library; adding one does."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from palate.bundle.shelf import flush
+from palate.encoders.spec import SPEC_FILE, read_spec
+from palate.errors import InputError, NotFoundError
+from palate.storage.locks import folder_lock
+from palate.training.encoder_sources import Reads, model_folder, what_it_reads
+
+Say = Callable[[str], None]
+
+_SHELF = "encoders"
+_NAME = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
+
+
+def installed_encoder(data: Path, name: str, reads: Reads, say: Say) -> Path:
+    """The folder for a value of the [encoder] settings. A model is added on its first use."""
+    folder = _found(data, name)
+    if folder is None:
+        with changing_shelf(data):
+            folder = _found(data, name) or _added(data, name, reads, say)
+    _expect(name, read_spec(folder).reads, reads)
+    return folder
+
+
+def all_encoders(data: Path) -> list[Path]:
+    return sorted(spec.parent for spec in (data / _SHELF).glob(f"[!.]*/{SPEC_FILE}"))
+
+
+def remove_encoder(data: Path, name: str) -> None:
+    folder = place_of(data, name if _NAME.fullmatch(name) else default_name(data, name))
+    if not folder.is_dir():
+        raise NotFoundError(f"{data} has no encoder {name}; see `palate encoder list`")
+    with changing_shelf(data):
+        folder.rename(_scratch(data))
+
+
+def place_of(data: Path, name: str) -> Path:
+    if not _NAME.fullmatch(name):
+        raise InputError(f"{name!r} cannot name an encoder; use letters, digits, '.', '-' and '_'")
+    return data / _SHELF / name
+
+
+def default_name(data: Path, source: str) -> str:
+    """The last part of the model's name, with a suffix if another model has taken that."""
+    source = os.path.normpath(source)
+    short = re.sub(r"[^\w.-]", "-", Path(source).name, flags=re.ASCII).lstrip(".-")[:80] or "model"
+    long = f"{short}-{hashlib.sha256(source.encode()).hexdigest()[:8]}"
+    holder = place_of(data, short)
+    taken = holder.exists() and read_spec(holder).source != source
+    return long if taken or place_of(data, long).exists() else short
+
+
+@contextmanager
+def changing_shelf(data: Path) -> Iterator[None]:
+    """One command at a time. What this one or a killed one leaves unfinished is removed."""
+    with folder_lock(data, "encoder", wait=True):
+        shutil.rmtree(_scratch(data), ignore_errors=True)
+        try:
+            yield
+        finally:
+            shutil.rmtree(_scratch(data), ignore_errors=True)
+
+
+@contextmanager
+def new_encoder(data: Path, place: Path) -> Iterator[Path]:
+    """Within `changing_shelf`: a folder to fill, which takes its place whole or not at all."""
+    folder = _scratch(data)
+    folder.mkdir(parents=True)
+    yield folder
+    for path in (*folder.iterdir(), folder):
+        flush(path)
+    folder.rename(place)
+    flush(place.parent)
+
+
+def _scratch(data: Path) -> Path:
+    return data / _SHELF / ".unfinished"
+
+
+def _found(data: Path, name: str) -> Path | None:
+    if _NAME.fullmatch(name) and place_of(data, name).is_dir():
+        return place_of(data, name)
+    if ((folder := data / Path(name).expanduser()) / SPEC_FILE).is_file():
+        return folder
+    folder = place_of(data, default_name(data, name))
+    return folder if folder.is_dir() else None
+
+
+def _added(data: Path, source: str, reads: Reads, say: Say) -> Path:
+    model = model_folder(data, source)
+    _expect(source, what_it_reads(model), reads)
+    from palate.training.encoder_export import export
+    from palate.training.encoder_originals import load_original
+
+    place = place_of(data, default_name(data, source))
+    say(f"Adding the encoder {place.name}")
+    with new_encoder(data, place) as folder:
+        export(load_original(model), os.path.normpath(source), folder, say)
+    return place
+
+
+def _expect(name: str, reads: str, wanted: Reads) -> None:
+    if reads != wanted:
+        raise InputError(f"the encoder {name} reads {reads}; this setting needs one for {wanted}")
