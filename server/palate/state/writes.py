@@ -11,16 +11,26 @@ import numpy as np
 
 from palate._ext.tables import SEARCH
 from palate.errors import InputError
-from palate.records import Erasure, Events, Items, Merge, Record, Relations, Users, key_of
+from palate.records import (
+    Deletions,
+    Erasure,
+    Events,
+    Items,
+    Merge,
+    Record,
+    Relations,
+    Users,
+    key_of,
+)
 from palate.state.compaction import ERASED_AT
 from palate.state.profiles import encode_declared, entries_by_user, merged
 from palate.state.relations import applied
 from palate.state.searches import searches_in, with_searches
 from palate.storage.locks import FolderBusyError, folder_lock
-from palate.storage.store import Profile, Store
+from palate.storage.media import forget_media, note_media
+from palate.storage.store import IMPORT_COMMITTED, Profile, Store
 
 _VECTOR_LENGTH = "vector_length"
-_IMPORT_COMMITTED = "import_committed"
 _USERS_AT_ONCE = 128
 _NEW_PROFILE = Profile()
 _ALL_STAGED = 2**63 - 1
@@ -43,6 +53,9 @@ def write(store: Store, record: Record) -> Receipt:
             return _write_events(store, record)
         if isinstance(record, Items):
             _fix_vector_length(store, _common_length(record, vector_length(store)))
+            note_media(store, record.items)
+        if isinstance(record, Deletions):
+            forget_media(store, record.item_ids)
         if isinstance(record, Users):
             for user in record.users:
                 key = key_of(user.user_id)
@@ -84,7 +97,7 @@ def write_all_or_nothing(
                 if length and vector_length(durable) not in (None, length):
                     raise InputError("a live write set another vector length during the import")
                 _fix_vector_length(durable, length)
-                durable.set_fact(_IMPORT_COMMITTED, 1)
+                durable.set_fact(IMPORT_COMMITTED, 1)
         except BaseException:
             _settle_staged(store, on_written)
             raise
@@ -93,13 +106,13 @@ def write_all_or_nothing(
 
 
 def finish_interrupted_import(data: Path, store: Store) -> None:
-    if store.fact(_IMPORT_COMMITTED):
+    if store.fact(IMPORT_COMMITTED):
         with suppress(FolderBusyError), folder_lock(data, "import"):
             _settle_staged(store, lambda record, receipt: None)
 
 
 def _settle_staged(store: Store, on_written: Callable[[Record, Receipt], None]) -> None:
-    while store.fact(_IMPORT_COMMITTED) and (staged := store.first_staged()):
+    while store.fact(IMPORT_COMMITTED) and (staged := store.first_staged()):
         staged_id, record = staged
         with store.transaction():
             receipt = write(store, record)
@@ -107,7 +120,7 @@ def _settle_staged(store: Store, on_written: Callable[[Record, Receipt], None]) 
         on_written(record, receipt)
     with store.transaction():
         store.unstage(_ALL_STAGED)
-        store.set_fact(_IMPORT_COMMITTED, 0)
+        store.set_fact(IMPORT_COMMITTED, 0)
 
 
 def _write_events(store: Store, events: Events) -> Receipt:

@@ -13,6 +13,7 @@ from palate.records import Record, Table, decode_record, encode_record
 from palate.storage.sqlite import Database
 
 STORE_FILE = "palate.db"
+IMPORT_COMMITTED = "import_committed"  # a fact: the staged records are on their way to the log
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS log (position INTEGER PRIMARY KEY AUTOINCREMENT, record BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS staged (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
@@ -30,6 +31,24 @@ CREATE TABLE IF NOT EXISTS profiles (
     seen BLOB NOT NULL DEFAULT x'',
     history BLOB NOT NULL DEFAULT x''
 );
+CREATE TABLE IF NOT EXISTS item_media (
+    item_id TEXT, kind TEXT, digest TEXT NOT NULL, PRIMARY KEY (item_id, kind)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS item_media_by_digest ON item_media (digest, kind);
+CREATE TABLE IF NOT EXISTS media_problems (
+    digest TEXT, kind TEXT, reason TEXT NOT NULL, PRIMARY KEY (digest, kind)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS marks (
+    item_id TEXT, kind TEXT, reason TEXT NOT NULL, PRIMARY KEY (item_id, kind)
+) WITHOUT ROWID;
+CREATE TRIGGER IF NOT EXISTS first_mark BEFORE INSERT ON marks
+WHEN NOT EXISTS (SELECT 1 FROM marks WHERE item_id = new.item_id) BEGIN
+    INSERT INTO facts VALUES ('marked_items', 1) ON CONFLICT DO UPDATE SET value = value + 1;
+END;
+CREATE TRIGGER IF NOT EXISTS last_mark AFTER DELETE ON marks
+WHEN NOT EXISTS (SELECT 1 FROM marks WHERE item_id = old.item_id) BEGIN
+    UPDATE facts SET value = value - 1 WHERE name = 'marked_items';
+END;
 """
 _READ_BYTES = 32 << 20
 _CLAIM_ROWS = 256

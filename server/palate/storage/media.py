@@ -1,0 +1,247 @@
+"""Images and videos on the disk, named by their content, and which items they leave marked."""
+
+import ctypes
+import fcntl
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec import json
+
+from palate.errors import InputError, UnavailableError
+from palate.records import MEDIA_KINDS, Item, MediaKind
+from palate.storage.locks import FolderBusyError, folder_lock
+from palate.storage.store import IMPORT_COMMITTED, Store
+
+MEDIA_FOLDER = "media"
+MAX_BYTES: dict[MediaKind, int] = {"image": 32 << 20, "video": 1 << 30}
+GRACE_SECONDS = 3600  # far longer than a call takes from storing a file to naming it in the log
+_INCOMING_FOLDER = "incoming"
+_MOST_SINGLE_SYNCS = 32
+_syncfs = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
+
+
+def media_path(data: Path, digest: str) -> Path:
+    return data.joinpath(MEDIA_FOLDER, digest[:2], digest)
+
+
+def check_media_size(kind: MediaKind, size: int) -> None:
+    if not size:
+        raise InputError(f"the file is empty; export the {kind} again")
+    if size > MAX_BYTES[kind]:
+        raise InputError(
+            f"the file has {size:,} bytes; shrink the {kind} to at most {MAX_BYTES[kind] >> 20} MiB"
+        )
+
+
+class Intake:
+    """Takes files in. They are on the disk, whole, once the `with` block has ended well."""
+
+    def __init__(self, data: Path) -> None:
+        self._data, self._root = data, data / MEDIA_FOLDER
+        self._digests: set[str] = set()
+        self._copies: dict[str, Path] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *error: object) -> None:
+        try:
+            if self._digests and error_type is None:
+                with _disk_errors():
+                    self._publish()
+        finally:
+            for copy in self._copies.values():
+                copy.unlink(missing_ok=True)
+
+    def add(self, content: BufferedIOBase) -> str:
+        """Returns the digest. An OSError is about `content`, not about the data folder."""
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+        if digest not in self._digests:
+            with _disk_errors():
+                if not self._renew(digest):
+                    self._copy(content, digest)
+            self._digests.add(digest)
+        return digest
+
+    def _renew(self, digest: str) -> bool:
+        """Start a stored file's grace time again, if there is such a file."""
+        with suppress(FileNotFoundError), _removal_lock(self._root, fcntl.LOCK_SH):
+            os.utime(media_path(self._data, digest))
+            return True
+        return False
+
+    def _copy(self, content: BufferedIOBase, digest: str) -> None:
+        incoming = self._root / _INCOMING_FOLDER
+        if not self._copies:
+            self._root.mkdir(mode=0o700, exist_ok=True)
+            incoming.mkdir(mode=0o700, exist_ok=True)
+        descriptor, name = tempfile.mkstemp(dir=incoming)
+        self._copies[digest] = Path(name)
+        with open(descriptor, "wb") as copy:
+            content.seek(0)
+            shutil.copyfileobj(content, copy)
+
+    def _publish(self) -> None:
+        # A file gets its name only once it is durable, as later uploads trust the name.
+        _sync(list(self._copies.values()))
+        folders = {media_path(self._data, digest).parent for digest in self._digests}
+        for folder in folders:
+            folder.mkdir(mode=0o700, exist_ok=True)
+        for digest, copy in self._copies.items():
+            copy.replace(media_path(self._data, digest))
+        self._copies.clear()
+        # Also for files that were there: whoever named them may not have synced yet.
+        _sync([*folders, self._root, self._data])
+
+
+def note_media(store: Store, items: Sequence[Item]) -> None:
+    """Within the transaction that logs the items."""
+    forget_media(store, [item.item_id for item in items])
+    if not any(item.image or item.video for item in items):
+        return
+    rows = [
+        (item.item_id, kind, media.digest, media.problem)
+        for item in {item.item_id: item for item in items}.values()
+        for kind, media in zip(MEDIA_KINDS, (item.image, item.video), strict=True)
+        if media
+    ]
+    files = [row[:3] for row in rows if not row[3]]
+    store.sql.executemany("INSERT INTO item_media VALUES (?, ?, ?)", files)
+    store.sql.executemany(
+        "INSERT INTO marks SELECT ?1, kind, reason FROM media_problems "
+        "WHERE kind = ?2 AND digest = ?3",
+        files,
+    )
+    store.sql.executemany(
+        "INSERT INTO marks VALUES (?, ?, ?)",
+        [(item_id, kind, problem) for item_id, kind, _, problem in rows if problem],
+    )
+
+
+def forget_media(store: Store, item_ids: Sequence[str]) -> None:
+    for table in ("item_media", "marks"):
+        if store.sql.execute(f"SELECT 1 FROM {table} LIMIT 1").get:
+            store.sql.executemany(f"DELETE FROM {table} WHERE item_id = ?", zip(item_ids))
+
+
+def set_problems(store: Store, kind: MediaKind, problems: Mapping[str, str]) -> None:
+    """Mark the items that have each digest with its reason. An empty reason clears."""
+    rows: Any = store.sql.execute(
+        "SELECT digest, reason FROM media_problems "
+        "WHERE kind = ? AND digest IN (SELECT value FROM json_each(?))",
+        (kind, json.encode(list(problems)).decode()),
+    )
+    known = dict(rows)
+    changes = [
+        {"kind": kind, "digest": digest, "reason": reason}
+        for digest, reason in problems.items()
+        if reason != known.get(digest, "")
+    ]
+    if not changes:
+        return
+    holders = "FROM item_media WHERE kind = :kind AND digest = :digest"
+    with store.transaction():
+        store.sql.executemany(
+            f"""DELETE FROM media_problems WHERE kind = :kind AND digest = :digest;
+            DELETE FROM marks WHERE kind = :kind AND item_id IN (SELECT item_id {holders});
+            INSERT INTO media_problems SELECT :digest, :kind, :reason WHERE :reason != '';
+            INSERT INTO marks SELECT item_id, kind, :reason {holders} AND :reason != ''""",
+            changes,
+        )
+
+
+def marked_items(
+    store: Store, item_ids: Sequence[str] = (), after: tuple[str, str] = ("", ""), limit: int = -1
+) -> Iterator[tuple[str, MediaKind, str]]:
+    """Each (item_id, kind, reason) in order, from `after` on. No `item_ids` means all items."""
+    chosen = f"AND item_id IN ({', '.join('?' * len(item_ids))})" if item_ids else ""
+    rows: Any = store.sql.execute(
+        f"SELECT item_id, kind, reason FROM marks WHERE (item_id, kind) > (?, ?) {chosen} "
+        "ORDER BY item_id, kind LIMIT ?",
+        (*after, *item_ids, limit),
+    )
+    return iter(rows.fetchall())
+
+
+def count_marked(store: Store) -> int:
+    """Items, not marks. The schema's triggers keep the count."""
+    return store.fact("marked_items") or 0
+
+
+def remove_unused_media(data: Path, store: Store, grace_seconds: float = GRACE_SECONDS) -> int:
+    """Delete the files that no item has and nobody has sent lately. Returns how many."""
+    # Whatever an upload or import sends from here on is newer than this.
+    cutoff, root = time.time() - grace_seconds, data / MEDIA_FOLDER
+    if not root.exists() or _is_importing(data, store):
+        return 0
+    removed = 0
+    for folder in filter(Path.is_dir, root.iterdir()):
+        for name in os.listdir(folder):
+            if store.sql.execute("SELECT 1 FROM item_media WHERE digest = ? LIMIT 1", (name,)).get:
+                continue
+            with suppress(FileNotFoundError), _removal_lock(root, fcntl.LOCK_EX):
+                if (folder / name).stat().st_mtime <= cutoff:
+                    (folder / name).unlink()
+                    removed += 1
+    if removed:
+        with store.transaction():
+            store.sql.execute(
+                "DELETE FROM media_problems WHERE digest NOT IN (SELECT digest FROM item_media)"
+            )
+    return removed
+
+
+def _is_importing(data: Path, store: Store) -> bool:
+    """An import can take any time, and until it ends its files belong to no item."""
+    # Asked first, so that our lock never turns away whoever would finish an interrupted import.
+    if store.fact(IMPORT_COMMITTED):
+        return True
+    with suppress(FolderBusyError), folder_lock(data, "import"):
+        return bool(store.fact(IMPORT_COMMITTED))
+    return True
+
+
+@contextmanager
+def _removal_lock(root: Path, mode: int) -> Iterator[None]:
+    """Keeps a file from being renewed between the look at its age and its removal."""
+    with _opened(root) as descriptor:
+        fcntl.flock(descriptor, mode)
+        yield
+
+
+def _sync(paths: Sequence[Path]) -> None:
+    if _syncfs and len(paths) > _MOST_SINGLE_SYNCS:
+        with _opened(paths[0]) as descriptor:
+            if _syncfs(descriptor):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return
+    for path in paths:
+        with _opened(path) as descriptor:
+            os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnavailableError(
+            f"a file could not be stored ({error.strerror}); check the disk"
+        ) from error
