@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from palate.records import SECOND, Item, User, Users, key_of
+from palate.records import SECOND, Item, Media, User, Users, key_of
 from palate.state.profiles import decode_declared
 from palate.storage.store import Store
 from tests.import_folder import Folder, T
@@ -21,7 +21,7 @@ def test_every_item_column_is_read(folder):
         'b,,,"[\'p\', ""it\'s""]",,1995-01-01,NA,no,1 2,,\n'
         "c,,,(no genres listed),,,,,,,\n"
     )
-    assert "ignored image" in output
+    assert "Marked 1 item" in output
     assert folder.items == [
         Item(
             "a",
@@ -34,6 +34,7 @@ def test_every_item_column_is_read(folder):
             hidden=True,
             vector=np.float32([0, 0.5]).tobytes(),
             attributes={"it's; --": "007"},
+            image=Media(problem=folder.items[0].image.problem),
         ),
         Item(
             "b",

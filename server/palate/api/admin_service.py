@@ -5,9 +5,11 @@ from dataclasses import asdict
 
 import grpc
 
+from palate.api.marks import page_of_marks
 from palate.feed.live import Live
 from palate.state.control import APPLIED, BURST, SETTLED
 from palate.state.settings_watch import settings_error
+from palate.storage.media import count_marked
 from palate.storage.store import Store
 from palate.v1 import admin_pb2
 
@@ -31,5 +33,11 @@ class AdminService:
             settings_error=settings_error(self._live.data),
             bursting=bool(words[BURST]),
             experiments=[experiment.name for experiment in scene.experiments.values()],
+            marked_items=count_marked(self._store),
             **asdict(self._live.tally),
         )
+
+    def ListMarkedItems(
+        self, request: admin_pb2.ListMarkedItemsRequest, context: grpc.ServicerContext
+    ) -> admin_pb2.ListMarkedItemsResponse:
+        return page_of_marks(self._store, request)

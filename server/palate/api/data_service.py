@@ -3,12 +3,15 @@
 import grpc
 
 from palate._ext.recent import Ring
+from palate.api.marks import mark_message
 from palate.feed.live import Live
 from palate.ingest import calls
+from palate.ingest.uploads import attach_uploads
 from palate.records import DAY, Deletions, Items, wall_clock
 from palate.state.control import BURST
 from palate.state.recent import MAX_HELD
 from palate.state.writes import write
+from palate.storage.media import marked_items
 from palate.storage.store import Store
 from palate.v1 import data_pb2
 
@@ -25,9 +28,11 @@ class DataService:
         now = wall_clock()
         record = calls.items_record(request, now)
         record.received = now
+        with_media = attach_uploads(self._live.data, self._store, request, record)
         if record.items:
             self._apply(record, context)
-        return data_pb2.UpsertItemsResponse()
+        marks = marked_items(self._store, with_media) if with_media else ()
+        return data_pb2.UpsertItemsResponse(marked_items=list(map(mark_message, marks)))
 
     def DeleteItems(
         self, request: data_pb2.DeleteItemsRequest, context: grpc.ServicerContext

@@ -11,8 +11,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from palate.state.compaction import compact
+    from palate.storage.media import remove_unused_media
     from palate.storage.store import existing_store
 
-    existing_store(arguments.data)
+    removed = remove_unused_media(arguments.data, existing_store(arguments.data))
     compact(arguments.data, vacuum=True)
     print("Compacted: the records of deleted users are off the disk.")
+    if removed:
+        print(f"Images and videos removed, as no item has them: {removed:,}.")

@@ -12,7 +12,11 @@ from palate.ingest.report import ImportSummary
 
 def add_arguments(parser: ArgumentParser) -> None:
     for kind, columns in (
-        ("items", "item_id, title, text, categories, author_id, created, expires, hidden, vector"),
+        (
+            "items",
+            "item_id, title, text, categories, author_id, created, expires, hidden, vector, "
+            "image, video",
+        ),
         ("users", "user_id, age, gender"),
         ("events", "user_id, item_id, timestamp, action, value, rating, event_id, query"),
         ("follows", "user_id, author_id, kind"),
@@ -102,6 +106,12 @@ def _show(summary: ImportSummary) -> None:
         print(f"Times: {format_time(summary.first_time)} to {format_time(summary.last_time)} UTC.")
     for note in summary.notes:
         print(note)
+    if summary.marked:
+        print(f"Marked {_count(summary.marked, 'item')}, imported without an image or a video:")
+        for message in summary.first_marked:
+            print(f"  {message}")
+        if more := summary.marked - len(summary.first_marked):
+            print(f"  and {more:,} more, which ListMarkedItems lists")
     if summary.skipped:
         print(f"Skipped {_count(summary.skipped, 'bad row')}, listed in {summary.skipped_list}:")
         for message in summary.first_skipped:

@@ -59,7 +59,9 @@ def read_frames(path: Path, crop: Crop) -> Pixels:
                 for place, frame in _decode(stream, timeline, chosen, crop)
             }
         if 2 * len(squares) < len(set(chosen)):
-            raise InputError("most of the frames are damaged; export the video again")
+            raise InputError(
+                "most frames are damaged or too large; export the video again, in at most 8K"
+            )
         nearest = (min(squares, key=lambda place: abs(place - wanted)) for wanted in chosen)
         return np.stack([squares[place] for place in nearest])
 
@@ -136,13 +138,12 @@ def _choose_packets(timeline: _Timeline) -> list[int]:
     middles = times[shown[0]] + (np.arange(FRAMES) + 0.5) * span
     chosen: list[int] = shown[np.searchsorted(times[shown], middles, "right") - 1].tolist()
     keys = shown[timeline.is_key[shown]]
+    key_spans = np.floor((times[keys] - times[shown[0]]) / span)
     passed = -1  # the key frame from which the next span's frame is decoded
-    for index in reversed(range(FRAMES if len(keys) else 0)):
-        key = int(keys[np.abs(times[keys] - middles[index]).argmin()])
-        if abs(times[key] - middles[index]) <= span / 2 and (
-            _first_needed(timeline, chosen[index]) != passed
-        ):
-            chosen[index] = key
+    for index in reversed(range(FRAMES)):
+        inside = keys[key_spans == index]
+        if len(inside) and _first_needed(timeline, chosen[index]) != passed:
+            chosen[index] = int(inside[np.abs(times[inside] - middles[index]).argmin()])
         passed = _first_needed(timeline, chosen[index])
     return chosen
 

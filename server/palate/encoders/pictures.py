@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from palate.encoders.spec import Crop
 from palate.errors import InputError
@@ -91,7 +91,7 @@ def _open(file: BufferedReader) -> Image.Image:
         image = Image.open(file, formats=_FORMATS)
     except Image.DecompressionBombError:
         raise InputError(f"the image has too many pixels; {too_large}") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS:
             raise InputError(f"the file is HEIC, which Palate does not read; {_REMEDY}") from None
         raise InputError(f"the file is no image that Palate reads; {_REMEDY}") from None

@@ -35,6 +35,13 @@ ITEMS = FileKind(
         "video": "",
     },
 )
+# In order of preference. These often hold URLs or other text, so their cells decide: media_paths.py
+MEDIA_ALIASES = {
+    "image": "imagepath imagefile imagefilename img imgpath photo photopath picture picturepath "
+    "imageurl imgurl photourl pictureurl poster posterpath posterurl cover coverimage "
+    "thumbnail thumbnailpath thumbnailurl thumb",
+    "video": "videopath videofile videofilename clip clippath videourl clipurl",
+}
 USERS = FileKind("users", ("user_id",), {"user_id": f"id {_USER}", "age": "", "gender": "sex"})
 EVENTS = FileKind(
     "events",

@@ -12,11 +12,13 @@ import numpy as np
 from palate.errors import InputError
 from palate.ingest import rules
 from palate.ingest.columns import ITEMS, USERS, plain
+from palate.ingest.media_paths import adopt_media_columns, stored_file
 from palate.ingest.spellings import is_absent, read_number
 from palate.ingest.tables import Source, Workspace, load_source
 from palate.ingest.times import UNREADABLE, add_times, unreadable_time
 from palate.progress import progress_bar
-from palate.records import Item, Items, User, Users
+from palate.records import MEDIA_KINDS, Item, Items, User, Users
+from palate.storage.media import Intake
 
 Entity = TypeVar("Entity", Item, User)
 
@@ -33,14 +35,14 @@ _split_numbers = re.compile(r"""[^\s,;|"'\[\](){}]+""").findall
 class ItemReader:
     """Reads items files, and holds their vectors to one length."""
 
-    def __init__(self, work: Workspace, vector_length: int | None) -> None:
-        self._work = work
+    def __init__(self, work: Workspace, data: Path, vector_length: int | None) -> None:
+        self._work, self._data = work, data
+        self._paths: list[tuple[Item, list[str]]] = []  # of the good rows since the last record
         self._vector_length = vector_length
 
     def records(self, path: Path) -> Iterator[Items]:
         source = load_source(self._work, path, ITEMS)
-        if unused := [source.title(name) for name in ("image", "video") if name in source.fields]:
-            self._work.summary.note(f"{path}: ignored {' and '.join(unused)}, not used yet.")
+        adopt_media_columns(self._work, source, path.parent)
         add_times(self._work, source, "created")
         add_times(self._work, source, "expires")
         texts = ("item_id", "title", "text", "categories", "author_id", "hidden", "vector")
@@ -48,12 +50,15 @@ class ItemReader:
         for name in ("created", "expires"):
             columns.append(f"{name}_us")
             columns.append(f"if({name}_us = {UNREADABLE}, {source.text(name)}, '')")
+        columns += [source.text(kind) for kind in MEDIA_KINDS]
         for items in _entities(self._work, source, "item", columns, self._item):
+            if self._paths:
+                self._store_files(path.parent)
             yield Items(items, from_file=True, keeps_hides="hidden" not in source.fields)
 
     def _item(self, cells: tuple[Any, ...], attributes: dict[str, str]) -> Item:
-        item_id, title, text, categories, author_id, hidden, vector, *times = cells
-        created, bad_created, expires, bad_expires = times
+        item_id, title, text, categories, author_id, hidden, vector, *rest = cells
+        created, bad_created, expires, bad_expires, image, video = rest
         if bad_created:
             raise InputError(unreadable_time(bad_created, "created"))
         if bad_expires:
@@ -72,7 +77,26 @@ class ItemReader:
         )
         rules.check_item(item, self._work.now)
         self._vector_length = rules.check_vector_length(item.vector, self._vector_length)
+        if image or video:
+            self._paths.append((item, [image, video]))
         return item
+
+    def _store_files(self, folder: Path) -> None:
+        with (
+            Intake(self._data) as intake,
+            progress_bar("copying", len(self._paths), " items") as bar,
+        ):
+            for item, cells in self._paths:
+                reasons = []
+                for kind, cell in zip(MEDIA_KINDS, cells, strict=True):
+                    media = stored_file(intake, kind, cell, folder)
+                    setattr(item, kind, media)
+                    if media and media.problem:
+                        reasons.append(f"{kind} {media.problem}")
+                if reasons:
+                    self._work.summary.mark(item.item_id, reasons)
+                bar.update()
+        self._paths.clear()
 
 
 def user_records(work: Workspace, path: Path) -> Iterator[Users]:

@@ -54,7 +54,7 @@ def import_files(
     def checked_records() -> Generator[Record, None, None]:
         # This runs under the import lock, which makes the scratch folder ours.
         with _workspace(data, chosen, wall_clock() if now is None else now, summary) as work:
-            reader = ItemReader(work, vector_length(Store(data)))
+            reader = ItemReader(work, data, vector_length(Store(data)))
             for path in item_paths:
                 yield from reader.records(path)
             for path in user_paths:

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import TextIO
 
 from palate.errors import InputError
+from palate.ingest.rules import quoted
 
 SHOWN_BAD_ROWS = 10
+SHOWN_MARKS = 5
 
 
 @dataclass
@@ -24,11 +26,18 @@ class ImportSummary:
     skipped: int = 0
     first_skipped: list[str] = field(default_factory=list)
     skipped_list: Path | None = None
+    marked: int = 0  # items with an image or a video that could not be taken
+    first_marked: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def mark(self, item_id: str, reasons: list[str]) -> None:
+        self.marked += 1
+        if len(self.first_marked) < SHOWN_MARKS:
+            self.first_marked.append(f"item {quoted(item_id)}: {'. '.join(reasons)}")
 
 
 @dataclass

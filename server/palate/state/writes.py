@@ -46,13 +46,18 @@ def vector_length(store: Store) -> int | None:
     return store.fact(_VECTOR_LENGTH)
 
 
+def check_vector_lengths(store: Store, record: Items) -> int | None:
+    """Returns the length that the folder's vectors have once the record is written."""
+    return _common_length(record, vector_length(store))
+
+
 def write(store: Store, record: Record) -> Receipt:
     """Append a validated record and update the profiles it touches, in one durable commit."""
     with store.transaction():
         if isinstance(record, Events):
             return _write_events(store, record)
         if isinstance(record, Items):
-            _fix_vector_length(store, _common_length(record, vector_length(store)))
+            _fix_vector_length(store, check_vector_lengths(store, record))
             note_media(store, record.items)
         if isinstance(record, Deletions):
             forget_media(store, record.item_ids)

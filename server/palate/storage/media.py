@@ -85,7 +85,7 @@ class Intake:
             incoming.mkdir(mode=0o700, exist_ok=True)
         descriptor, name = tempfile.mkstemp(dir=incoming)
         self._copies[digest] = Path(name)
-        with open(descriptor, "wb") as copy:
+        with os.fdopen(descriptor, "wb") as copy:
             content.seek(0)
             shutil.copyfileobj(content, copy)
 
@@ -162,11 +162,11 @@ def marked_items(
     store: Store, item_ids: Sequence[str] = (), after: tuple[str, str] = ("", ""), limit: int = -1
 ) -> Iterator[tuple[str, MediaKind, str]]:
     """Each (item_id, kind, reason) in order, from `after` on. No `item_ids` means all items."""
-    chosen = f"AND item_id IN ({', '.join('?' * len(item_ids))})" if item_ids else ""
+    chosen = "AND item_id IN (SELECT value FROM json_each(?4))" if item_ids else ""
     rows: Any = store.sql.execute(
-        f"SELECT item_id, kind, reason FROM marks WHERE (item_id, kind) > (?, ?) {chosen} "
-        "ORDER BY item_id, kind LIMIT ?",
-        (*after, *item_ids, limit),
+        f"SELECT item_id, kind, reason FROM marks WHERE (item_id, kind) > (?1, ?2) {chosen} "
+        "ORDER BY item_id, kind LIMIT ?3",
+        (*after, limit, json.encode(item_ids).decode()) if item_ids else (*after, limit),
     )
     return iter(rows.fetchall())
 
@@ -183,14 +183,13 @@ def remove_unused_media(data: Path, store: Store, grace_seconds: float = GRACE_S
     if not root.exists() or _is_importing(data, store):
         return 0
     removed = 0
-    for folder in filter(Path.is_dir, root.iterdir()):
-        for name in os.listdir(folder):
-            if store.sql.execute("SELECT 1 FROM item_media WHERE digest = ? LIMIT 1", (name,)).get:
-                continue
-            with suppress(FileNotFoundError), _removal_lock(root, fcntl.LOCK_EX):
-                if (folder / name).stat().st_mtime <= cutoff:
-                    (folder / name).unlink()
-                    removed += 1
+    for path in root.glob("*/*"):
+        if store.sql.execute("SELECT 1 FROM item_media WHERE digest = ? LIMIT 1", (path.name,)).get:
+            continue
+        with suppress(FileNotFoundError), _removal_lock(root, fcntl.LOCK_EX):
+            if path.stat().st_mtime <= cutoff:
+                path.unlink()
+                removed += 1
     if removed:
         with store.transaction():
             store.sql.execute(

@@ -1,7 +1,8 @@
+from palate.v1 import data_pb2 as _data_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Optional as _Optional
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -10,7 +11,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("bundle", "items", "log_position", "applied_position", "settled", "worker_pid", "feeds", "taste_misses", "neighbour_lookups", "neighbour_misses", "settings_error", "bursting", "experiments")
+    __slots__ = ("bundle", "items", "log_position", "applied_position", "settled", "worker_pid", "feeds", "taste_misses", "neighbour_lookups", "neighbour_misses", "settings_error", "bursting", "experiments", "marked_items")
     BUNDLE_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     LOG_POSITION_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +25,7 @@ class GetStatusResponse(_message.Message):
     SETTINGS_ERROR_FIELD_NUMBER: _ClassVar[int]
     BURSTING_FIELD_NUMBER: _ClassVar[int]
     EXPERIMENTS_FIELD_NUMBER: _ClassVar[int]
+    MARKED_ITEMS_FIELD_NUMBER: _ClassVar[int]
     bundle: str
     items: int
     log_position: int
@@ -37,4 +39,23 @@ class GetStatusResponse(_message.Message):
     settings_error: str
     bursting: bool
     experiments: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, bundle: _Optional[str] = ..., items: _Optional[int] = ..., log_position: _Optional[int] = ..., applied_position: _Optional[int] = ..., settled: bool = ..., worker_pid: _Optional[int] = ..., feeds: _Optional[int] = ..., taste_misses: _Optional[int] = ..., neighbour_lookups: _Optional[int] = ..., neighbour_misses: _Optional[int] = ..., settings_error: _Optional[str] = ..., bursting: bool = ..., experiments: _Optional[_Iterable[str]] = ...) -> None: ...
+    marked_items: int
+    def __init__(self, bundle: _Optional[str] = ..., items: _Optional[int] = ..., log_position: _Optional[int] = ..., applied_position: _Optional[int] = ..., settled: bool = ..., worker_pid: _Optional[int] = ..., feeds: _Optional[int] = ..., taste_misses: _Optional[int] = ..., neighbour_lookups: _Optional[int] = ..., neighbour_misses: _Optional[int] = ..., settings_error: _Optional[str] = ..., bursting: bool = ..., experiments: _Optional[_Iterable[str]] = ..., marked_items: _Optional[int] = ...) -> None: ...
+
+class ListMarkedItemsRequest(_message.Message):
+    __slots__ = ("item_ids", "page_size", "page_token")
+    ITEM_IDS_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    item_ids: _containers.RepeatedScalarFieldContainer[str]
+    page_size: int
+    page_token: str
+    def __init__(self, item_ids: _Optional[_Iterable[str]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListMarkedItemsResponse(_message.Message):
+    __slots__ = ("marked_items", "next_page_token")
+    MARKED_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    marked_items: _containers.RepeatedCompositeFieldContainer[_data_pb2.MarkedItem]
+    next_page_token: str
+    def __init__(self, marked_items: _Optional[_Iterable[_Union[_data_pb2.MarkedItem, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...

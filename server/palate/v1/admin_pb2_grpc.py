@@ -40,6 +40,11 @@ class AdminServiceStub(object):
                 request_serializer=palate_dot_v1_dot_admin__pb2.GetStatusRequest.SerializeToString,
                 response_deserializer=palate_dot_v1_dot_admin__pb2.GetStatusResponse.FromString,
                 _registered_method=True)
+        self.ListMarkedItems = channel.unary_unary(
+                '/palate.v1.AdminService/ListMarkedItems',
+                request_serializer=palate_dot_v1_dot_admin__pb2.ListMarkedItemsRequest.SerializeToString,
+                response_deserializer=palate_dot_v1_dot_admin__pb2.ListMarkedItemsResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServiceServicer(object):
@@ -52,6 +57,13 @@ class AdminServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListMarkedItems(self, request, context):
+        """The images and videos that cannot be used, in order of item_id.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -59,6 +71,11 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.GetStatus,
                     request_deserializer=palate_dot_v1_dot_admin__pb2.GetStatusRequest.FromString,
                     response_serializer=palate_dot_v1_dot_admin__pb2.GetStatusResponse.SerializeToString,
+            ),
+            'ListMarkedItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMarkedItems,
+                    request_deserializer=palate_dot_v1_dot_admin__pb2.ListMarkedItemsRequest.FromString,
+                    response_serializer=palate_dot_v1_dot_admin__pb2.ListMarkedItemsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -89,6 +106,33 @@ class AdminService(object):
             '/palate.v1.AdminService/GetStatus',
             palate_dot_v1_dot_admin__pb2.GetStatusRequest.SerializeToString,
             palate_dot_v1_dot_admin__pb2.GetStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMarkedItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palate.v1.AdminService/ListMarkedItems',
+            palate_dot_v1_dot_admin__pb2.ListMarkedItemsRequest.SerializeToString,
+            palate_dot_v1_dot_admin__pb2.ListMarkedItemsResponse.FromString,
             options,
             channel_credentials,
             insecure,

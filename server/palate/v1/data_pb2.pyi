@@ -21,7 +21,7 @@ RELATION_KIND_BLOCK: RelationKind
 RELATION_KIND_MUTE: RelationKind
 
 class Item(_message.Message):
-    __slots__ = ("item_id", "title", "text", "categories", "author_id", "hidden", "created", "expires", "vector", "attributes")
+    __slots__ = ("item_id", "title", "text", "categories", "author_id", "hidden", "created", "expires", "vector", "attributes", "image", "video")
     class AttributesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -39,6 +39,8 @@ class Item(_message.Message):
     EXPIRES_FIELD_NUMBER: _ClassVar[int]
     VECTOR_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    VIDEO_FIELD_NUMBER: _ClassVar[int]
     item_id: str
     title: str
     text: str
@@ -49,7 +51,19 @@ class Item(_message.Message):
     expires: _timestamp_pb2.Timestamp
     vector: _containers.RepeatedScalarFieldContainer[float]
     attributes: _containers.ScalarMap[str, str]
-    def __init__(self, item_id: _Optional[str] = ..., title: _Optional[str] = ..., text: _Optional[str] = ..., categories: _Optional[_Iterable[str]] = ..., author_id: _Optional[str] = ..., hidden: bool = ..., created: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expires: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., vector: _Optional[_Iterable[float]] = ..., attributes: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    image: bytes
+    video: bytes
+    def __init__(self, item_id: _Optional[str] = ..., title: _Optional[str] = ..., text: _Optional[str] = ..., categories: _Optional[_Iterable[str]] = ..., author_id: _Optional[str] = ..., hidden: bool = ..., created: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expires: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., vector: _Optional[_Iterable[float]] = ..., attributes: _Optional[_Mapping[str, str]] = ..., image: _Optional[bytes] = ..., video: _Optional[bytes] = ...) -> None: ...
+
+class MarkedItem(_message.Message):
+    __slots__ = ("item_id", "field", "reason")
+    ITEM_ID_FIELD_NUMBER: _ClassVar[int]
+    FIELD_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    item_id: str
+    field: str
+    reason: str
+    def __init__(self, item_id: _Optional[str] = ..., field: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class User(_message.Message):
     __slots__ = ("user_id", "age", "gender", "attributes")
@@ -97,8 +111,10 @@ class UpsertItemsRequest(_message.Message):
     def __init__(self, items: _Optional[_Iterable[_Union[Item, _Mapping]]] = ...) -> None: ...
 
 class UpsertItemsResponse(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("marked_items",)
+    MARKED_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    marked_items: _containers.RepeatedCompositeFieldContainer[MarkedItem]
+    def __init__(self, marked_items: _Optional[_Iterable[_Union[MarkedItem, _Mapping]]] = ...) -> None: ...
 
 class DeleteItemsRequest(_message.Message):
     __slots__ = ("item_ids",)

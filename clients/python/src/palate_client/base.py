@@ -41,6 +41,8 @@ _OPTIONS: dict[str, int | str] = {
     # By default, it waits from one second to two minutes to reconnect, and so misses the retries.
     "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 1000,
+    # By default, it refuses a reply above 4 MiB, as the marks of a large write can be.
+    "grpc.max_receive_message_length": MAX_REQUEST_BYTES,
     # By default, channels share one connection, and so one of the server's workers.
     "grpc.use_local_subchannel_pool": 1,
 }

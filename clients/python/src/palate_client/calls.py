@@ -113,10 +113,12 @@ def get_similar_items(
     return Call([request], timeout)
 
 
-def upsert_items(items: Iterable[Item], *, timeout: float | None = None) -> Call[None]:
-    """Adds items, or replaces them whole."""
+def upsert_items(
+    items: Iterable[Item], *, timeout: float | None = None
+) -> Call[data_pb2.UpsertItemsResponse]:
+    """Adds items, or replaces them whole. An image or a video is bytes or a pathlib.Path."""
     requests = [data_pb2.UpsertItemsRequest(items=each) for each in _batches(data_pb2.Item, items)]
-    return Call(requests, timeout, _nothing)
+    return Call(requests, timeout, _all_marks)
 
 
 def delete_items(item_ids: Iterable[str], *, timeout: float | None = None) -> Call[None]:
@@ -164,12 +166,31 @@ def get_status(*, timeout: float | None = None) -> Call[admin_pb2.GetStatusRespo
     return Call([admin_pb2.GetStatusRequest()], timeout)
 
 
+def list_marked_items(
+    item_ids: Iterable[str] = (),
+    *,
+    page_size: int = 0,
+    page_token: str = "",
+    timeout: float | None = None,
+) -> Call[admin_pb2.ListMarkedItemsResponse]:
+    """One page of the images and videos that cannot be used, of these items or else of all."""
+    request = admin_pb2.ListMarkedItemsRequest(
+        item_ids=names_of(item_ids, "item_ids"), page_size=page_size, page_token=page_token
+    )
+    return Call([request], timeout)
+
+
 def _batches(kind: type[Message], entries: Iterable[Mapping[str, Any]]) -> Iterator[list[Any]]:
     return split((kind(**message_fields(entry)) for entry in entries), lambda each: each.ByteSize())
 
 
 def _nothing(responses: list[Any]) -> None:
     return None
+
+
+def _all_marks(responses: list[data_pb2.UpsertItemsResponse]) -> data_pb2.UpsertItemsResponse:
+    marks = [mark for response in responses for mark in response.marked_items]
+    return data_pb2.UpsertItemsResponse(marked_items=marks)
 
 
 def _totals(responses: list[data_pb2.RecordEventsResponse]) -> data_pb2.RecordEventsResponse:

@@ -60,6 +60,7 @@ class Client(BaseClient):
     merge_users = _method(calls.merge_users)
     delete_user = _method(calls.delete_user)
     get_status = _method(calls.get_status)
+    list_marked_items = _method(calls.list_marked_items)
 
     def close(self) -> None:
         for channel in self._release_channels():

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal, Required, TypedDict
 from uuid import uuid4
 
-from palate_client.values import Scalar, names_of, text_of, timestamp_of
+from palate_client.values import Scalar, content_of, names_of, text_of, timestamp_of
 
 
 class Item(TypedDict, total=False):
@@ -19,6 +20,8 @@ class Item(TypedDict, total=False):
     expires: datetime | None
     vector: Iterable[float] | None
     attributes: Mapping[str, Scalar | None]
+    image: bytes | Path | None
+    video: bytes | Path | None
 
 
 class User(TypedDict, total=False):
@@ -71,6 +74,8 @@ def _field(name: str, value: Any) -> Any:
             return names_of(value, name)
         case "attributes":
             return {key: text_of(each) for key, each in value.items() if each is not None}
+        case "image" | "video":
+            return content_of(value, name)
         case "kind":
             return f"RELATION_KIND_{value}".upper()
     return value

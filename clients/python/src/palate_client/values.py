@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 
 from google.protobuf.timestamp_pb2 import Timestamp
+
+from palate_client.batches import MAX_REQUEST_BYTES
 
 Scalar = str | int | float | bool
 
@@ -18,6 +21,21 @@ def names_of(names: Iterable[str], field: str) -> list[str]:
     if isinstance(names, str):
         raise TypeError(f"{field} is one string; give a list, as in [{names!r}]")
     return list(names)
+
+
+def content_of(file: bytes | Path, field: str) -> bytes:
+    # A string could be a path, a URL or base64.
+    if not isinstance(file, bytes | bytearray | memoryview | Path):
+        raise TypeError(
+            f"{field} is a {type(file).__name__}; give a file's bytes or a pathlib.Path"
+        )
+    size = file.stat().st_size if isinstance(file, Path) else len(file)
+    if size >= MAX_REQUEST_BYTES:
+        raise ValueError(
+            f"{field} has {size:,} bytes and a call holds {MAX_REQUEST_BYTES >> 20} MiB; "
+            "shrink the file, or give its path to `palate import`"
+        )
+    return file.read_bytes() if isinstance(file, Path) else bytes(file)
 
 
 def timestamp_of(time: datetime, field: str) -> Timestamp:

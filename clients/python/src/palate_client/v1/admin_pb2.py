@@ -22,19 +22,24 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from palate_client.v1 import data_pb2 as palate_dot_v1_dot_data__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15palate/v1/admin.proto\x12\tpalate.v1\"\x12\n\x10GetStatusRequest\"\xa0\x02\n\x11GetStatusResponse\x12\x0e\n\x06\x62undle\x18\x01 \x01(\t\x12\r\n\x05items\x18\x02 \x01(\x03\x12\x14\n\x0clog_position\x18\x03 \x01(\x03\x12\x18\n\x10\x61pplied_position\x18\x04 \x01(\x03\x12\x0f\n\x07settled\x18\x05 \x01(\x08\x12\x12\n\nworker_pid\x18\x06 \x01(\x05\x12\r\n\x05\x66\x65\x65\x64s\x18\x07 \x01(\x03\x12\x14\n\x0ctaste_misses\x18\x08 \x01(\x03\x12\x19\n\x11neighbour_lookups\x18\t \x01(\x03\x12\x18\n\x10neighbour_misses\x18\n \x01(\x03\x12\x16\n\x0esettings_error\x18\x0b \x01(\t\x12\x10\n\x08\x62ursting\x18\x0c \x01(\x08\x12\x13\n\x0b\x65xperiments\x18\r \x03(\t2V\n\x0c\x41\x64minService\x12\x46\n\tGetStatus\x12\x1b.palate.v1.GetStatusRequest\x1a\x1c.palate.v1.GetStatusResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15palate/v1/admin.proto\x12\tpalate.v1\x1a\x14palate/v1/data.proto\"\x12\n\x10GetStatusRequest\"\xb6\x02\n\x11GetStatusResponse\x12\x0e\n\x06\x62undle\x18\x01 \x01(\t\x12\r\n\x05items\x18\x02 \x01(\x03\x12\x14\n\x0clog_position\x18\x03 \x01(\x03\x12\x18\n\x10\x61pplied_position\x18\x04 \x01(\x03\x12\x0f\n\x07settled\x18\x05 \x01(\x08\x12\x12\n\nworker_pid\x18\x06 \x01(\x05\x12\r\n\x05\x66\x65\x65\x64s\x18\x07 \x01(\x03\x12\x14\n\x0ctaste_misses\x18\x08 \x01(\x03\x12\x19\n\x11neighbour_lookups\x18\t \x01(\x03\x12\x18\n\x10neighbour_misses\x18\n \x01(\x03\x12\x16\n\x0esettings_error\x18\x0b \x01(\t\x12\x10\n\x08\x62ursting\x18\x0c \x01(\x08\x12\x13\n\x0b\x65xperiments\x18\r \x03(\t\x12\x14\n\x0cmarked_items\x18\x0e \x01(\x03\"Q\n\x16ListMarkedItemsRequest\x12\x10\n\x08item_ids\x18\x01 \x03(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"_\n\x17ListMarkedItemsResponse\x12+\n\x0cmarked_items\x18\x01 \x03(\x0b\x32\x15.palate.v1.MarkedItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xb0\x01\n\x0c\x41\x64minService\x12\x46\n\tGetStatus\x12\x1b.palate.v1.GetStatusRequest\x1a\x1c.palate.v1.GetStatusResponse\x12X\n\x0fListMarkedItems\x12!.palate.v1.ListMarkedItemsRequest\x1a\".palate.v1.ListMarkedItemsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'palate_client.v1.admin_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GETSTATUSREQUEST']._serialized_start=36
-  _globals['_GETSTATUSREQUEST']._serialized_end=54
-  _globals['_GETSTATUSRESPONSE']._serialized_start=57
-  _globals['_GETSTATUSRESPONSE']._serialized_end=345
-  _globals['_ADMINSERVICE']._serialized_start=347
-  _globals['_ADMINSERVICE']._serialized_end=433
+  _globals['_GETSTATUSREQUEST']._serialized_start=58
+  _globals['_GETSTATUSREQUEST']._serialized_end=76
+  _globals['_GETSTATUSRESPONSE']._serialized_start=79
+  _globals['_GETSTATUSRESPONSE']._serialized_end=389
+  _globals['_LISTMARKEDITEMSREQUEST']._serialized_start=391
+  _globals['_LISTMARKEDITEMSREQUEST']._serialized_end=472
+  _globals['_LISTMARKEDITEMSRESPONSE']._serialized_start=474
+  _globals['_LISTMARKEDITEMSRESPONSE']._serialized_end=569
+  _globals['_ADMINSERVICE']._serialized_start=572
+  _globals['_ADMINSERVICE']._serialized_end=748
 # @@protoc_insertion_point(module_scope)
