@@ -79,8 +79,9 @@ def _located(cell: str, folder: Path) -> Path:
     tidied = cell.strip().strip('"').replace("\\", "/")  # Windows quotes a path that it copies
     accents = (unicodedata.normalize(form, tidied) for form in ("NFC", "NFD"))  # macOS splits them
     for spelling in chain([cell, tidied], accents):
+        path = folder / os.fsdecode(spelling.encode())  # names are UTF-8 whatever the locale
         try:
-            mode = (path := folder / spelling).stat().st_mode
+            mode = path.stat().st_mode
         except PermissionError:
             raise
         except (OSError, ValueError):
