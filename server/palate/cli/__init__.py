@@ -11,6 +11,7 @@ from palate.errors import PalateError
 _COMMANDS = {
     "import": "read items, users and events from files",
     "train": "train a bundle on everything stored; a running server swaps it in",
+    "encoder": "add, list and remove the models that read text and pictures",
     "evaluate": "measure the feed on held-out events, or estimate another from the log",
     "experiment": "compare feeds or bundles on live users",
     "simulate": "run generated users against the real pipeline, and write a report",
@@ -19,7 +20,7 @@ _COMMANDS = {
     "compact": "take deleted users' records off the disk",
     "demo": "generate a catalogue, train on it, serve it and show a feed",
 }
-_WITHOUT_DATA = {"feed", "simulate", "experiment"}  # the last adds it after each action too
+_WITHOUT_DATA = {"feed", "simulate", "encoder", "experiment"}  # the last two add it themselves
 _TRAINING_LIBRARIES = {
     "duckdb", "huggingface_hub", "implicit", "matplotlib", "onnx", "onnxscript", "scipy",
     "threadpoolctl", "timm", "torch", "torchvision", "tqdm", "transformers", "treelite", "xgboost",

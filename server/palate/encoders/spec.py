@@ -22,7 +22,7 @@ class Crop(Struct, frozen=True):
 
 
 class Agreement(Struct, frozen=True):
-    """Between an exported model's vectors and the original's, once their mean is taken off."""
+    """Between two models' vectors of the same samples, once their mean is taken off."""
 
     cosine: float
     least_cosine: float
@@ -42,8 +42,9 @@ class EncoderSpec(Struct, frozen=True):
     pooling: str = ""
     mean: tuple[float, ...] = ()
     std: tuple[float, ...] = ()
+    adapted_steps: int = 0
     samples: str = ""  # what `agreement` was measured on
-    agreement: Agreement | None = None
+    agreement: Agreement | None = None  # of the int8 form with the fp32 one, kept or not
 
 
 def read_spec(folder: Path) -> EncoderSpec:

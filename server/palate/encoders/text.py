@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from palate.encoders.runtime import ItemModel
-from palate.encoders.spec import TOKENIZER_FILE
+from palate.encoders.spec import TOKENIZER_FILE, EncoderSpec
 from palate.errors import InputError
 from palate.records import Floats
 
@@ -15,18 +16,27 @@ from palate.records import Floats
 _MOST_CHARACTERS = 4096
 
 
-class TextEncoder:
-    def __init__(self, folder: Path, threads: int) -> None:
-        self._model = ItemModel(folder, threads)
+class TextReader:
+    def __init__(self, folder: Path, spec: EncoderSpec) -> None:
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         except Exception as error:  # tokenizers raises nothing narrower
             raise InputError(f"cannot load the tokenizer in {folder}: {error}") from error
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(self._model.spec.max_tokens)
+        self._tokenizer.enable_truncation(spec.max_tokens)
+        self._prefix = spec.prefix
+
+    def tokens(self, texts: Sequence[str]) -> list[NDArray[np.int64]]:
+        found = [self._tokenizer.encode(self._prefix + text[:_MOST_CHARACTERS]) for text in texts]
+        # A tokenizer that adds no markers may find nothing, and a model needs one token.
+        return [np.array(each.ids or [0], np.int64) for each in found]
+
+
+class TextEncoder:
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._model = ItemModel(folder, threads)
+        self._reader = TextReader(folder, self._model.spec)
 
     def encode(self, texts: Sequence[str]) -> Floats:
         """Unit vectors, one for each text."""
-        prefix = self._model.spec.prefix
-        tokens = [self._tokenizer.encode(prefix + text[:_MOST_CHARACTERS]).ids for text in texts]
-        return self._model.vectors([np.array(ids, np.int64) for ids in tokens])
+        return self._model.vectors(self._reader.tokens(texts))

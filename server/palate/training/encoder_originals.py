@@ -71,9 +71,12 @@ class PictureOriginal(torch.nn.Module):
             self._load_transformers(folder)
 
     def forward(self, item: Tensor) -> Tensor:
-        """From bytes [n, size, size, 3]."""
+        return self.vectors(self.normalised(item))
+
+    def normalised(self, pixels: Tensor) -> Tensor:
+        """From bytes [n, size, size, 3] to what the model's processor would give."""
         mean, std = (torch.tensor(values)[:, None, None] * 255 for values in (self.mean, self.std))
-        return self.vectors((item.permute(0, 3, 1, 2).float() - mean) / std)
+        return (pixels.permute(0, 3, 1, 2).float() - mean) / std
 
     def vectors(self, prepared: Tensor) -> Tensor:
         output = self.network(prepared)

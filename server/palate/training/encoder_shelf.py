@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from palate.bundle.shelf import flush
 from palate.encoders.spec import SPEC_FILE, read_spec
 from palate.errors import InputError, NotFoundError
 from palate.storage.locks import folder_lock
-from palate.training.encoder_sources import Reads, model_folder, what_it_reads
+from palate.training.encoder_sources import Precision, Reads, model_folder, what_it_reads
 
 Say = Callable[[str], None]
 
@@ -25,9 +25,26 @@ def installed_encoder(data: Path, name: str, reads: Reads, say: Say) -> Path:
     folder = _found(data, name)
     if folder is None:
         with changing_shelf(data):
-            folder = _found(data, name) or _added(data, name, reads, say)
+            folder = _found(data, name)
+            if folder is None:
+                _expect(name, what_it_reads(model_folder(data, name)), reads)
+                folder = _add(data, name, default_name(data, name), "auto", (), say)
     _expect(name, read_spec(folder).reads, reads)
     return folder
+
+
+def add_encoder(
+    data: Path, source: str, name: str, precision: Precision, samples: Sequence[Path], say: Say
+) -> Path:
+    """`source` is a hub model, or a folder relative to `data`. An empty name is made from it."""
+    with changing_shelf(data):
+        name = name or default_name(data, source)
+        if place_of(data, name).exists():
+            raise InputError(
+                f"there is an encoder {name} already; choose another --name, or first run "
+                f"`palate encoder remove {name}`"
+            )
+        return _add(data, source, name, precision, samples, say)
 
 
 def all_encoders(data: Path) -> list[Path]:
@@ -51,11 +68,15 @@ def place_of(data: Path, name: str) -> Path:
 def default_name(data: Path, source: str) -> str:
     """The last part of the model's name, with a suffix if another model has taken that."""
     source = os.path.normpath(source)
-    short = re.sub(r"[^\w.-]", "-", Path(source).name, flags=re.ASCII).lstrip(".-")[:80] or "model"
+    short = plain_name(Path(source).name)
     long = f"{short}-{hashlib.sha256(source.encode()).hexdigest()[:8]}"
     holder = place_of(data, short)
     taken = holder.exists() and read_spec(holder).source != source
     return long if taken or place_of(data, long).exists() else short
+
+
+def plain_name(text: str) -> str:
+    return re.sub(r"[^\w.-]", "-", text, flags=re.ASCII).lstrip(".-")[:80] or "model"
 
 
 @contextmanager
@@ -94,16 +115,18 @@ def _found(data: Path, name: str) -> Path | None:
     return folder if folder.is_dir() else None
 
 
-def _added(data: Path, source: str, reads: Reads, say: Say) -> Path:
-    model = model_folder(data, source)
-    _expect(source, what_it_reads(model), reads)
+def _add(
+    data: Path, source: str, name: str, precision: Precision, samples: Sequence[Path], say: Say
+) -> Path:
     from palate.training.encoder_export import export
     from palate.training.encoder_originals import load_original
+    from palate.training.encoder_samples import own_samples
 
-    place = place_of(data, default_name(data, source))
-    say(f"Adding the encoder {place.name}")
+    model, place = model_folder(data, source), place_of(data, name)
+    own = own_samples(data, what_it_reads(model), samples)
+    say(f"Adding the encoder {name}")
     with new_encoder(data, place) as folder:
-        export(load_original(model), os.path.normpath(source), folder, say)
+        export(load_original(model), os.path.normpath(source), folder, precision, own, say)
     return place
 
 

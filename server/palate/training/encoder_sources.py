@@ -9,6 +9,7 @@ from huggingface_hub import snapshot_download
 from palate.errors import InputError, UnavailableError
 
 Reads = Literal["text", "image"]
+Precision = Literal["auto", "fp32", "int8"]
 
 _SMALL_FILES = ["*.json", "vocab.txt", "merges.txt", "*.model"]
 # A pickle is fetched only if there is nothing else, and torch reads only tensors from it.
