@@ -127,7 +127,8 @@ def _lines(files: Iterable[Path]) -> Iterator[str]:
 def _stored_texts(data: Path) -> Iterator[str]:
     if not (data / STORE_FILE).exists():
         return
-    with closing(Store(data)) as store:
+    store = Store(data)
+    with closing(store.sql):
         for _, record in store.records(store.last_position()):
             if isinstance(record, Items):
                 yield from (f"{item.title}\n{item.text}".strip() for item in record.items)
