@@ -74,7 +74,7 @@ def test_random_likes_cannot_be_predicted(tmp_path):
     ]
     said, data = [], imported(tmp_path, events="\n".join(["user_id,item_id,timestamp", *rows]))
     report = evaluate(data, "last", 10, 0.1, said.append)
-    assert "1.0 times as likely" in said[-1]
+    assert any("1.0 times as likely" in line for line in said)
     assert report.metrics["feed"].recall < 2 * 10 / 400
 
 
@@ -89,7 +89,7 @@ def test_the_feed_beats_last_weeks_most_popular_on_news(tmp_path):
 
 def test_evaluate_prints_the_feed_each_source_and_popularity(data, capsys):
     assert main(["evaluate", "--data", str(data), "--split", "last", "--k", "5"]) == 0
-    table = capsys.readouterr().out.partition("coverage\n")[2]
+    table = capsys.readouterr().out.partition("coverage\n")[2].partition("\n\n")[0]
     ndcg = {line[:18].strip(): float(line.split()[-3]) for line in table.splitlines()}
     assert {"covisitation", "als", "trending", "popular last week"} < ndcg.keys() and ndcg[
         "feed"
@@ -112,7 +112,7 @@ def test_the_demo_and_its_text_encoder(tmp_path):
         server.settle()
         world = generate(DEMO, seed=0)
         assert [world.topic_of(item) for item in server.similar("new", 5)] == ["baking"] * 5
-        encoder = bundle_folder(server.data, server.status().bundle) / "encoder"
+        encoder = bundle_folder(server.data, server.status().bundle) / "encoders" / "text"
     items = "item_id,title\ncat,Feeding a kitten\ncar,Changing a flat tyre\npet,Caring for cats\n"
     data = imported(tmp_path, '[encoder]\ntext = "model"\n', items=items)
     shutil.copytree(encoder, data / "model")
@@ -127,7 +127,7 @@ def test_the_demo_and_its_text_encoder(tmp_path):
         ("[ranker]\ntress = 3", "did you mean ranker.trees"),
         ("[feeds.home.sources]\ntrendng = 3", "did you mean feeds.home.sources.trending"),
         ("[feeds.home]\ntemperature = -1", "temperature"),
-        ('[encoder]\ntext = "."', "needs model.onnx"),
+        ('[encoder]\ntext = "."', "config.json"),
         ("[ranker", "palate.toml"),
     ],
 )

@@ -102,7 +102,10 @@ class FeedSettings(Struct, frozen=True):
 
 
 class EncoderSettings(Struct, frozen=True):
-    text: str = "Xenova/all-MiniLM-L6-v2"
+    text: str = "sentence-transformers/all-MiniLM-L6-v2"
+    image: str = "facebook/dinov2-small"
+    video: str = "timm/efficientnet_b0.ra_in1k"  # reads the frames
+    adapt_steps: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
 
 
 class RankerSettings(Struct, frozen=True):

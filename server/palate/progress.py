@@ -1,8 +1,11 @@
-"""Progress bars for long commands."""
+"""Progress bars and lines for long commands."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tqdm import tqdm
+
+Say = Callable[[str], None]
 
 
 def progress_bar(label: str, total: int | None = None, unit: str = "") -> "tqdm[Any]":

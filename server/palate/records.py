@@ -18,6 +18,7 @@ Table = NDArray[Any]  # a structured array
 Keys = NDArray[np.int64]
 Rows = NDArray[np.int32]
 Floats = NDArray[np.float32]
+Halves = NDArray[np.float16]
 
 NO_ITEM = 0
 EVENT = np.dtype(
@@ -63,6 +64,8 @@ def code_of(name: str) -> int:
 
 MediaKind = Literal["image", "video"]
 MEDIA_KINDS: tuple[MediaKind, ...] = ("image", "video")
+Modality = Literal["text", "image", "video"]
+MODALITIES: tuple[Modality, ...] = ("text", *MEDIA_KINDS)
 
 
 class Media(Struct, omit_defaults=True, frozen=True, gc=False):

@@ -18,7 +18,7 @@ from palate.errors import PalateError
 from palate.records import Rows, Table
 
 SNAPSHOT_FOLDER = "snapshot"
-ENCODER_FOLDER = "encoder"
+ENCODERS_FOLDER = "encoders"
 RANKER_FOLDER = "ranker"
 _FACTS_FILE = "facts.json"
 _LAYOUT_FILE = "item2vec.json"
@@ -64,6 +64,7 @@ def save_bundle(bundle: Bundle, projection: Projection | None, folder: Path) -> 
             mean=projection.mean,
             dense_weights=projection.dense_weights,
             token_weights=projection.token_weights,
+            centre=projection.centre,
         )
 
 

@@ -117,8 +117,8 @@ def _prune(data: Path) -> None:
             shutil.rmtree(removed)
 
 
-def verify(folder: Path, log_position: int) -> None:
-    """Refuse a bundle that is damaged, of a newer format, or ahead of the log."""
+def verify(folder: Path, log_position: int) -> int:
+    """Its place in the log. Refuses one that is damaged, of a newer format, or ahead of the log."""
     try:
         manifest = json.decode((folder / _MANIFEST).read_bytes(), type=Manifest)
         if manifest.format_version > FORMAT_VERSION:
@@ -130,6 +130,7 @@ def verify(folder: Path, log_position: int) -> None:
                 raise OSError(f"{name} is damaged")
     except (OSError, msgspec.DecodeError) as error:
         raise PalateError(f"bundle {folder.name}: {error}; run `palate train`") from error
+    return manifest.log_position
 
 
 def checksum(path: Path) -> str:

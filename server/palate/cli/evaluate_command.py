@@ -1,8 +1,13 @@
 """palate evaluate"""
 
 from argparse import ArgumentParser, Namespace
+from math import isnan
+from typing import TYPE_CHECKING
 
 from palate.errors import InputError
+
+if TYPE_CHECKING:
+    from palate.evaluation.content import ContentReport
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,6 +25,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="of likes that the time split holds out (default: 0.1)",
     )
     parser.add_argument("--k", type=int, default=10, help="page size (default: 10)")
+    for option, usual in (
+        ("--category", "an item's first category"),
+        ("--subcategory", "one of that name, or else the second category"),
+    ):
+        parser.add_argument(
+            option,
+            default="",
+            metavar="ATTRIBUTE",
+            help=f"the label that neighbours should share (default: {usual})",
+        )
     logged = parser.add_argument_group(
         "off-policy estimates",
         "With --feed or --bundle, nothing is trained or held out: the served log says how many "
@@ -54,12 +69,31 @@ def _hold_out(arguments: Namespace) -> None:
     k = arguments.k
     if not 1 <= k <= 500 or not 0 < arguments.test_share < 1:
         raise InputError("--k must be from 1 to 500, and --test-share between 0 and 1")
+    from palate.evaluation.content import Levels
     from palate.evaluation.offline import evaluate
 
-    report = evaluate(arguments.data, arguments.split, k, arguments.test_share)
+    levels = Levels(arguments.category, arguments.subcategory)
+    report = evaluate(arguments.data, arguments.split, k, arguments.test_share, print, levels)
     users = report.metrics["feed"].users
     print(f"\nTested on {users:,} users, {report.strangers:,} of them with no history.\n")
     print(f"{'':18}{f'NDCG@{k}':>11}{f'recall@{k}':>11}{'coverage':>11}")
     for name, metrics in report.metrics.items():
         coverage = len(metrics.shown) / max(report.items, 1)
         print(f"{name:18}{metrics.ndcg:11.4f}{metrics.recall:11.4f}{coverage:11.1%}")
+    _show_content(report.content, k)
+
+
+def _show_content(report: "ContentReport", k: int) -> None:
+    if report.neighbours:
+        print(f"\nMAP@{k} of neighbours, with no category, author or attribute as an input:\n")
+        print(f"{'':18}{'items':>11}{'category':>11}{'sub-category':>14}")
+        for name, (items, *scores) in report.neighbours.items():
+            upper, lower = ("-" if isnan(score) else f"{score:.4f}" for score in scores)
+            print(f"{name:18}{items:11,}{upper:>11}{lower:>14}")
+    if report.unseen:
+        ranks, items = next(iter(report.unseen.values()))
+        print(f"\nAmong {items:,} items as if they had no events, for {len(ranks):,} users:\n")
+        print(f"{'':18}{f'recall@{k}':>11}{'AUC':>11}")
+        for name, found in report.unseen.items():
+            print(f"{name:18}{found.recall(k).mean():11.4f}{found.auc().mean():11.4f}")
+        print(f"{'chance':18}{min(k / items, 1):11.4f}{0.5:11.4f}")

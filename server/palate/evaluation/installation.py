@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from random import Random
 from typing import NamedTuple, Self
@@ -23,7 +23,7 @@ from palate.state.writes import write
 from palate.storage.locks import folder_lock
 from palate.storage.served import ServedLog
 from palate.storage.store import Store
-from palate.training.train import train
+from palate.training.train import WorseBundleError, train
 from palate.v1.data_pb2 import RecordEventsRequest
 
 
@@ -51,6 +51,7 @@ class Installation:
         self._keeper, self._store = Keeper(data, now), Store(data, durable=False)
         self._live, served = Live(data, threading.Event()), ServedLog(data, SOURCES, FEATURES)
         self._stack.callback(served.close)
+        self._stack.callback(self._keeper.lineup.close)
         scrolls = Scrolls(open_ring(data), token_key(data))
         self._feeds = Feeds(self._live, self._store, served, scrolls, Random(seed))
         self.tick(now)
@@ -93,10 +94,11 @@ class Installation:
         """Let the keeper catch up."""
         while self._keeper.step(now) or self._keeper.lineup.busy:
             if self._keeper.lineup.busy:
-                time.sleep(0.01)
+                time.sleep(0.001)
 
     def train(self, now: int) -> None:
-        train(self._data, lambda line: None, now=now)
+        with suppress(WorseBundleError):
+            train(self._data, lambda line: None, now=now)
         for moment in now + SECOND, now:  # the keeper looks for a bundle when its clock has moved
             self.tick(moment)
 

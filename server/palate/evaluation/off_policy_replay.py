@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -85,8 +86,9 @@ class Rerun:
         with TemporaryDirectory(prefix="evaluate-", dir=data) as scratch:
             follower = _Onlooker(data, store, weights, bundle, Path(scratch))
             follower.fold(now)
-            while follower.work():
-                pass
+            with closing(follower.arrivals):
+                while follower.work() or follower.arrivals:
+                    follower.arrivals.await_batch()
             catalogue, events = follower.catalogue, past.events
             rows = catalogue.tables.find(events["item"])
             self._replay = Replay(catalogue.columns, events[rows >= 0], rows[rows >= 0], weights)

@@ -10,10 +10,11 @@ import numpy as np
 from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
 from palate.config import FeedSettings, Quotas, load_settings, only_sources
 from palate.errors import InputError
+from palate.evaluation.content import ContentReport, Levels, content_report, labels_of
 from palate.evaluation.metrics import Metrics
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking
-from palate.progress import progress_bar
+from palate.progress import Say, progress_bar
 from palate.records import DAY, Rows, Table
 from palate.state.catalogue import showable
 from palate.state.columns import copied_columns, open_columns
@@ -21,19 +22,20 @@ from palate.state.counters import ActionWeights
 from palate.state.shortlists import Shortlists
 from palate.state.writes import finish_interrupted_import
 from palate.storage.store import existing_store
-from palate.training.content import Say
 from palate.training.dataset import Histories, Likes, Mask, read_dataset
 from palate.training.train import Training
 
 Split = Literal["time", "last"]
 _SOURCES = Quotas.__struct_fields__
 _MAX_USERS = 25_000
+_USUAL_LEVELS = Levels()
 
 
 class Report(NamedTuple):
     metrics: dict[str, Metrics]
     items: int
     strangers: int
+    content: ContentReport
 
 
 class _Test(NamedTuple):
@@ -42,12 +44,19 @@ class _Test(NamedTuple):
     now: int
 
 
-def evaluate(data: Path, split: Split, k: int, test_share: float, say: Say = print) -> Report:
+def evaluate(
+    data: Path,
+    split: Split,
+    k: int,
+    test_share: float,
+    say: Say = print,
+    levels: Levels = _USUAL_LEVELS,
+) -> Report:
     """The served bundle is left alone: the one trained here is thrown away."""
     settings, store = load_settings(data), existing_store(data)
     finish_interrupted_import(data, store)
     dataset, weights = read_dataset(store), ActionWeights(settings)
-    events = dataset.events()
+    events, labels = dataset.events(), labels_of(list(dataset.items.values()), levels)
     histories = Histories(events, dataset)
     keys = histories.entries["item"]
     feed = settings.feeds["home"]
@@ -63,7 +72,12 @@ def evaluate(data: Path, split: Split, k: int, test_share: float, say: Say = pri
         other = "last" if split == "time" else "time"
         raise InputError(f"this split leaves nothing to test on; try --split {other}")
     with TemporaryDirectory(prefix="evaluate-", dir=data) as scratch:
-        Training(dataset.keeping(test.kept), settings, data, Path(scratch), test.now, say).run()
+        training = Training(
+            dataset.keeping(test.kept), settings, data, Path(scratch), test.now, say
+        )
+        training.run()
+        content = content_report(training, labels, k)
+        del training
         bundle = load_bundle(Path(scratch))
         columns = copied_columns(open_columns(Path(scratch) / SNAPSHOT_FOLDER), None)
     columns.until[np.flatnonzero(columns.listings["created"] > test.now)] = 0
@@ -105,7 +119,7 @@ def evaluate(data: Path, split: Split, k: int, test_share: float, say: Say = pri
             bar.update()
     items = len(showable(columns, np.arange(columns.count, dtype=np.int32), test.now))
     metrics = {name: found for name, found in metrics.items() if found.shown or name == "feed"}
-    return Report(metrics, items, int(strangers))
+    return Report(metrics, items, int(strangers), content)
 
 
 def _by_time(events: Table, likes: Likes, share: float) -> _Test:

@@ -78,9 +78,13 @@ class Control:
     def orders(self) -> Orders:
         return json.decode(self._orders_file.read_bytes(), type=Orders)
 
-    def await_applied(self, position: int, seconds: float) -> None:
+    def ring(self) -> None:
+        """End the keeper's rest."""
         with suppress(BlockingIOError):
             os.write(self._bell, b"!")
+
+    def await_applied(self, position: int, seconds: float) -> None:
+        self.ring()
         deadline, pause = time.monotonic() + seconds, 0.0005
         while self.words[APPLIED] < position:
             if time.monotonic() > deadline:
@@ -89,6 +93,6 @@ class Control:
             pause = min(1.5 * pause, 0.02)
 
     def rest(self, seconds: float) -> None:
-        """Sleep, unless a worker is waiting."""
+        """Sleep until the bell rings, or the time is up."""
         if select.select([self._bell], [], [], seconds)[0]:
             os.read(self._bell, 1 << 16)

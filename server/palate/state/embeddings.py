@@ -1,60 +1,118 @@
-"""Items' text embeddings, each made once and then kept."""
+"""Items' embeddings of one modality, each made once and then kept."""
 
+import logging
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from queue import LifoQueue
 
 import numpy as np
 
-from palate.bundle.projection import Halves
-from palate.records import Item, key_of
+from palate.bundle.projection import Part
+from palate.encoders.reader import Reader, Reading
+from palate.encoders.spec import read_spec
+from palate.encoders.storyboard import Storyboard
+from palate.errors import UnavailableError
+from palate.records import Halves, Item, Modality, key_of
 from palate.storage.embeddings import EmbeddingCache
+from palate.storage.media import media_path, set_problems
+from palate.storage.store import Store
 
-if TYPE_CHECKING:
-    from palate.encoders.text import TextEncoder
-
-_BATCH = 32
+# Each takes about as long as a clip, which is what a newer item may have to wait.
+BATCHES: dict[Modality, int] = {"text": 32, "image": 8, "video": 1}
 _CHARACTERS = 2000  # more than the encoder's tokens can hold
+_MOST_PROCESSES = 8
+_log = logging.getLogger(__name__)
 
 
-def text_of(item: Item) -> str:
-    return f"{item.title}\n{item.text[:_CHARACTERS]}".strip()
+def source_of(item: Item, modality: Modality) -> str:
+    """The text or the file's digest, or nothing."""
+    if modality == "text":
+        return f"{item.title}\n{item.text[:_CHARACTERS]}".strip()
+    media = item.image if modality == "image" else item.video
+    return media.digest if media else ""
 
 
-class TextEmbedder:
-    def __init__(self, data: Path, encoder_folder: Path, fingerprint: str, threads: int) -> None:
-        self._cache = EmbeddingCache(data)
-        self._folder, self._fingerprint, self._threads = encoder_folder, fingerprint, threads
+class Embedder:
+    """Its processes start on first use, so what is all cached needs none. Close it."""
 
-    @cached_property
-    def encoder(self) -> "TextEncoder":
-        # Loaded on first use: a server that gets no new text never pays for it.
-        from palate.encoders.text import TextEncoder
+    def __init__(self, data: Path, modality: Modality, folder: Path, cores: int = 1) -> None:
+        self._data, self._modality, self._spec = data, modality, read_spec(folder)
+        self._cache, self._store = EmbeddingCache(data), Store(data, durable=False)
+        processes = min(cores, _MOST_PROCESSES)
+        self._readers = [Reader(modality, folder, cores // processes) for _ in range(processes)]
+        self._idle: LifoQueue[Reader] = LifoQueue()
+        for reader in self._readers:
+            self._idle.put(reader)
+        self.encoded = 0
+        self.storyboard = Storyboard(folder) if modality == "video" else None
 
-        return TextEncoder(self._folder, self._threads)
+    def warm(self) -> None:
+        with suppress(EOFError, ConnectionError):  # the first batch will try again
+            self._readers[-1].start()
 
-    def embed(
-        self, items: Sequence[Item], length: int, on_done: Callable[[int], object] = int
-    ) -> Halves:
-        """Unit vectors, and zero for an item with no text."""
-        embeddings = np.zeros((len(items), length), np.float16)
-        waiting: dict[str, list[int]] = {}
-        for place, text in enumerate(map(text_of, items)):
-            if text and (kept := self._cache.get(self._key(text))):
-                embeddings[place] = np.frombuffer(kept, np.float16)
-            elif text:
-                waiting.setdefault(text, []).append(place)
-        on_done(len(items) - len(waiting))
-        texts = sorted(waiting, key=len)  # like lengths need less padding
-        for start in range(0, len(texts), _BATCH):
-            batch = texts[start : start + _BATCH]
-            vectors = dict(zip(batch, self.encoder.encode(batch).astype(np.float16), strict=True))
-            self._cache.put((self._key(text), vector.tobytes()) for text, vector in vectors.items())
-            for text, vector in vectors.items():
-                embeddings[waiting[text]] = vector
-            on_done(len(batch))
-        return embeddings
+    def close(self) -> None:
+        for reader in self._readers:
+            reader.close()
 
-    def _key(self, text: str) -> int:
-        return key_of(self._fingerprint + text)
+    def embed(self, items: Sequence[Item], on_done: Callable[[int], object] = int) -> Part:
+        sources = [source_of(item, self._modality) for item in items]
+        # Texts of like lengths need less padding.
+        distinct, size = sorted(set(sources) - {""}, key=_by_length), BATCHES[self._modality]
+        on_done(len(items) - len(distinct))
+        vectors = np.zeros((len(distinct), self._spec.length), np.float16)
+        batches = [distinct[start : start + size] for start in range(0, len(distinct), size)]
+        places: dict[str, int] = {}
+        with ThreadPoolExecutor(len(self._readers)) as threads:
+            # Each thread opens the databases, which one batch is not worth.
+            done = (threads.map if len(batches) > 1 else map)(self._vectors, batches)
+            for batch, found in zip(batches, done, strict=True):
+                for source, vector in found.items():
+                    vectors[len(places)], places[source] = vector, len(places)
+                on_done(len(batch))
+        found_at = np.fromiter((places.get(source, -1) for source in sources), np.int32)
+        return Part(vectors[: len(places)], found_at)
+
+    def raw(self, sources: list[str]) -> dict[str, Halves]:
+        """Of those that can be read: an embedding, or for a clip one for each frame."""
+        prefix = f"{self._spec.fingerprint} {self._modality} "
+        keys = {source: key_of(prefix + source) for source in sources}
+        kept = self._cache.get(list(keys.values()))
+        if missing := [source for source, key in keys.items() if key not in kept]:
+            readings = dict(zip(missing, self._read(missing), strict=True))
+            made = {keys[s]: r.tobytes() for s, r in readings.items() if not isinstance(r, str)}
+            kept |= made
+            self.encoded += len(made)
+            try:
+                if self._modality != "text":
+                    problems = {s: r if isinstance(r, str) else "" for s, r in readings.items()}
+                    set_problems(self._store, self._modality, problems)
+                self._cache.put(made.items())
+            except UnavailableError as error:  # they can be made again
+                _log.warning("%s", error)
+        return {
+            source: np.frombuffer(kept[key], np.float16).reshape(-1, self._spec.length)
+            for source, key in keys.items()
+            if key in kept
+        }
+
+    def _vectors(self, sources: list[str]) -> dict[str, Halves]:
+        found = self.raw(sources)
+        if not self.storyboard:
+            return found
+        encode = self.storyboard.encode
+        return {s: encode(f.astype(np.float32)).astype(np.float16) for s, f in found.items()}
+
+    def _read(self, sources: list[str]) -> list[Reading]:
+        if self._modality != "text":
+            sources = [str(media_path(self._data, digest)) for digest in sources]
+        reader = self._idle.get()
+        try:
+            return reader.read(sources)
+        finally:
+            self._idle.put(reader)
+
+
+def _by_length(text: str) -> tuple[int, str]:
+    return len(text), text

@@ -1,6 +1,5 @@
 """One bundle's live state: its snapshot, with the log after it folded in."""
 
-import logging
 import shutil
 import time
 from collections.abc import Callable
@@ -11,14 +10,14 @@ import numpy as np
 
 from palate._ext.viewer import Viewer
 from palate.bundle import shelf
-from palate.bundle.bundle import ENCODER_FOLDER, SNAPSHOT_FOLDER, load_bundle, load_projection
-from palate.records import SECOND, Deletions, Events, Item, Items, Merge, Record, Rows
+from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle, load_projection
+from palate.records import SECOND, Deletions, Events, Floats, Items, Merge, Record, Rows
 from palate.state import neighbours
+from palate.state.arrivals import Arrivals
 from palate.state.catalogue import Catalogue
 from palate.state.columns import INDEXED, MOVED, copied_columns, empty_columns, open_columns
 from palate.state.control import generation_folder
 from palate.state.counters import ActionWeights, count_events
-from palate.state.embeddings import TextEmbedder
 from palate.state.shortlists import Shortlists
 from palate.state.tastes import TasteMaker
 from palate.storage.store import Store
@@ -30,7 +29,6 @@ _ITEMS_A_SLICE = 16
 _ROWS_A_SLICE = 32
 _USERS_A_SLICE = 128
 _FIRST_USER, _LAST_USER = -(2**63), 2**63 - 1
-_log = logging.getLogger(__name__)
 
 
 class Follower:
@@ -40,7 +38,7 @@ class Follower:
         self._data, self._store = data, store
         if source := shelf.bundle_folder(data, name):
             shelf.verify(source, store.last_position())
-        self.bundle, self._projection = load_bundle(source), load_projection(source)
+        self.bundle, projection = load_bundle(source), load_projection(source)
         self.folders = [resumed] if resumed else []  # the last one is in use
         if resumed:
             columns = open_columns(resumed, "r+")
@@ -50,13 +48,10 @@ class Follower:
             columns = empty_columns(self._new_folder())
         self.catalogue = Catalogue(columns, self.bundle.facts.schema, self._new_folder)
         self._start_tastes(weights)
-        if source and self._projection:
-            encoder = self._projection.layout.encoder
-            self._embedder = TextEmbedder(data, source / ENCODER_FOLDER, encoder, threads=1)
+        self.arrivals = Arrivals(data, source, projection)
         self._shortlists, self._lists_time = Shortlists(), 0
         # Work that waits. Dictionaries give the latest first, which is the most urgent.
         self._touched: list[Rows] = []
-        self.unread_items: dict[int, Item] = {}
         engaged = np.flatnonzero(columns.items["engagements"][: columns.count]).astype(np.int32)
         self._uncached = dict.fromkeys(neighbours.uncached(columns, engaged).tolist())
         self._changed_users: dict[int, None] = {}
@@ -82,7 +77,7 @@ class Follower:
 
     @property
     def settled(self) -> bool:
-        waiting = self._touched or self.unread_items or self._uncached or self._changed_users
+        waiting = self._touched or self.arrivals or self._uncached or self._changed_users
         return not waiting and self._swept_to > _LAST_USER
 
     def fold(self, now: int) -> None:
@@ -106,8 +101,8 @@ class Follower:
     def work(self) -> bool:
         """Do a slice of each kind of waiting work, and say whether more waits."""
         columns, tables = self.catalogue.columns, self.catalogue.tables
-        if self.unread_items:
-            self._read_items()
+        if read := self.arrivals.take(_ITEMS_A_SLICE):
+            self._place(*read)
         if self._uncached:
             rows = np.array(_take(self._uncached, _ROWS_A_SLICE), np.int32)
             neighbours.search_and_cache(columns, tables, self.bundle.index, rows)
@@ -116,7 +111,7 @@ class Follower:
         users = _take(self._changed_users, _USERS_A_SLICE) or self._sweep()
         if users := list(filter(self._serves, users)):
             self.tastes.refresh(self._store, self._viewer, users)
-        waiting = self.unread_items or self._uncached or self._changed_users
+        waiting = self.arrivals.ready or self._uncached or self._changed_users
         return bool(waiting) or self._swept_to <= _LAST_USER
 
     def remove_old_folders(self) -> None:
@@ -133,8 +128,7 @@ class Follower:
         if isinstance(record, Items):
             rows, changed = self.catalogue.upsert(record)
             self._touched.append(rows)
-            if self._projection:
-                self.unread_items |= changed
+            self.arrivals.add(changed)
         elif isinstance(record, Deletions):
             self.catalogue.delete(record)
         elif isinstance(record, Merge):
@@ -151,19 +145,8 @@ class Follower:
         acted = self._weights.of(events["action"], events["value"]) != 0
         self._changed_users |= dict.fromkeys(events["user"][acted].tolist())
 
-    def _read_items(self) -> None:
-        assert self._projection
-        count = min(_ITEMS_A_SLICE, len(self.unread_items))
-        changed = dict(self.unread_items.popitem() for _ in range(count))
-        rows, items = np.array(list(changed), np.int32), list(changed.values())
-        layout, catalogue = self._projection.layout, self.catalogue
-        embeddings = np.zeros((count, layout.text_length), np.float16)
-        try:
-            if layout.text_length:
-                embeddings = self._embedder.embed(items, layout.text_length)
-        except Exception:  # a model that fails must not stop hides and counts
-            _log.exception("the text of %d items could not be read", count)
-        vectors = self._projection.project(layout.inputs(items, embeddings))
+    def _place(self, rows: Rows, vectors: Floats) -> None:
+        catalogue = self.catalogue
         read = vectors.any(axis=1)  # an item with nothing to read keeps what ALS lent it
         unfindable = catalogue.columns.listings["flags"][rows] & (INDEXED | MOVED) == 0
         rows = np.union1d(catalogue.set_content(rows[read], vectors[read]), rows[unfindable])

@@ -46,7 +46,7 @@ class Keeper:
         self._weights = ActionWeights(self._settings)
         self.control = Control(data)
         finish_interrupted_import(data, self._store)
-        self.lineup = Lineup(data, self._store, self._weights, now)
+        self.lineup = Lineup(data, self._store, self._weights, now, self.control.ring)
         self._bandits = Bandits(data, self._store)
         self._background = ThreadPoolExecutor(1)
         self._upkeep: Future[None] = self._background.submit(lambda: None)

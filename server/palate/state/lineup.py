@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -29,8 +30,10 @@ class _Parked(Struct):
 
 
 class Lineup:
-    def __init__(self, data: Path, store: Store, weights: ActionWeights, now: int) -> None:
-        self._data, self._store, self._weights = data, store, weights
+    def __init__(
+        self, data: Path, store: Store, weights: ActionWeights, now: int, wake: Callable[[], None]
+    ) -> None:
+        self._data, self._store, self._weights, self._wake = data, store, weights, wake
         self._parked_file = data / "live" / "parked.json"
         self._background = ThreadPoolExecutor(1)
         self._building: tuple[str, Future[Follower]] | None = None
@@ -41,7 +44,8 @@ class Lineup:
 
     @property
     def busy(self) -> bool:
-        return self._building is not None
+        """Another thread has work under way."""
+        return bool(self._building) or any(one.arrivals for one in self.followers.values())
 
     def weigh(self, weights: ActionWeights) -> None:
         self._weights = weights
@@ -58,7 +62,8 @@ class Lineup:
         for name in self.followers.keys() - {self.current.bundle.name, *compared}:
             self._retired.append(self.followers.pop(name))
         missing = [name for name in (newest, *compared) if name and name not in self.followers]
-        if (name := next((n for n in missing if n not in self._refused), "")) and not self.busy:
+        name = next((name for name in missing if name not in self._refused), "")
+        if name and not self._building:
             self._building = name, self._background.submit(self._follow, name, now)
 
     def tidy(self) -> None:
@@ -66,7 +71,8 @@ class Lineup:
         for follower in self.followers.values():
             follower.remove_old_folders()
         while self._retired:
-            for folder in self._retired.pop().folders:
+            (retired := self._retired.pop()).arrivals.close()
+            for folder in retired.folders:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _take_built(self, name: str, built: Future[Follower]) -> None:
@@ -97,11 +103,17 @@ class Lineup:
     def _follow(self, name: str, now: int, resumed: Path | None = None) -> Follower:
         follower = Follower(self._data, self._store, self._weights, name, resumed)
         follower.fold(now)
+        follower.arrivals.start(self._wake)
         return follower
 
+    def close(self) -> None:
+        for follower in self.followers.values():
+            follower.arrivals.close()
+
     def park(self) -> None:
+        self.close()
         follower = self.current
-        if follower.unread_items:
+        if follower.arrivals:
             return
         folder = follower.folders[-1]
         for path in (*folder.iterdir(), folder):

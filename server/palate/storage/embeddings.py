@@ -1,7 +1,10 @@
-"""Raw embeddings by content, so that no text is encoded twice. The file is safe to delete."""
+"""Raw embeddings by content, so that nothing is encoded twice. The file is safe to delete."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
+
+from msgspec import json
 
 from palate.storage.sqlite import Database
 
@@ -12,8 +15,12 @@ class EmbeddingCache(Database):
     def __init__(self, data: Path) -> None:
         super().__init__(data / "embeddings.db", _SCHEMA, durable=False)
 
-    def get(self, key: int) -> bytes | None:
-        return self.sql.execute("SELECT vector FROM embeddings WHERE key = ?", (key,)).get
+    def get(self, keys: Sequence[int]) -> dict[int, bytes]:
+        rows: Any = self.sql.execute(
+            "SELECT key, vector FROM embeddings WHERE key IN (SELECT value FROM json_each(?))",
+            (json.encode(keys).decode(),),
+        )
+        return dict(rows)
 
     def put(self, vectors: Iterable[tuple[int, bytes]]) -> None:
         with self.transaction():

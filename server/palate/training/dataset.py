@@ -1,5 +1,6 @@
 """What the log says, in the shapes that training reads."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -52,6 +53,11 @@ class Dataset:
     users: dict[int, User] = field(default_factory=dict)
     relations: dict[int, bytes] = field(default_factory=dict)
     identities: Identities = field(default_factory=Identities)
+    positions: list[int] = field(default_factory=list)  # of the records
+
+    def events_until(self, position: int) -> int:
+        records = self.records[: bisect_right(self.positions, position)]
+        return sum(len(record.table) for record in records if isinstance(record, Events))
 
     def events(self) -> Table:
         """Every event, in order of arrival."""
@@ -103,6 +109,7 @@ def read_dataset(store: Store) -> Dataset:
             kept.append((position, record))
             if isinstance(record, Items):
                 dataset.items.update((item.item_id, item) for item in record.items)
+    dataset.positions = [position for position, _ in kept]
     while kept:
         position, record = kept.pop()
         if isinstance(record, Events):
@@ -153,6 +160,11 @@ class Likes(NamedTuple):
 
     def where(self, kept: Mask | NDArray[np.intp]) -> "Likes":
         return Likes(self.users[kept], self.rows[kept], self.times[kept], self.places[kept])
+
+    def renumbered(self, numbers: Rows) -> "Likes":
+        """With each row's number in its place, less the rows that have -1."""
+        kept = self.where(numbers[self.rows] >= 0)
+        return kept._replace(rows=numbers[kept.rows])
 
 
 class Histories:

@@ -1,5 +1,6 @@
 """Makes the ranker's training rows, by serving past moments that the sources have not seen."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -8,14 +9,12 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from palate._ext.features import FEATURES
-from palate.bundle.bundle import Bundle
 from palate.config import FeedSettings
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking
 from palate.feed.untrained import UntrainedScorer
 from palate.progress import progress_bar
-from palate.records import HOUR, Floats, Rows
-from palate.state.counters import ActionWeights
+from palate.records import HOUR, Floats, Keys, Rows
 from palate.training.dataset import Histories, Likes, Mask
 from palate.training.replay import Replay
 
@@ -23,6 +22,7 @@ GROUP_SIZE = 48  # the liked item, then a sample of the other candidates
 _REQUESTS = 48_000
 _SMALL_LOG = 8_000  # likes; a tenth of fewer would be too few to train on
 _STEPS = 400
+_USER_BITS = 2**31 - 1
 _HIDING_SHARE = 0.25
 _SEARCH_TIME = HOUR // 2
 _EXPOSURE_POWER = 0.5
@@ -75,55 +75,66 @@ def hold_out(likes: Likes, random: np.random.Generator) -> tuple[Mask, NDArray[n
     return usual | newcomers[user] | late, np.flatnonzero(usual | early | asked_late)
 
 
-def make_examples(
-    replay: Replay,
-    bundle: Bundle,
-    histories: Histories,
-    asked: Likes,
-    presented: Mask,
-    feed: FeedSettings,
-    weights: ActionWeights,
-    random: np.random.Generator,
-) -> Examples:
-    """A like that was `presented` owes something to how much its item was shown. An offset takes
-    that part, so that the trees do not learn to show again what was shown before."""
-    impressions = replay.columns.items["impressions"]
-    ranking = Ranking(replay.columns, bundle, weights)
-    # One ranker serves every feed, so it learns from all authors and no filter.
-    plan = Plan(
-        structs.replace(feed, authors="everyone", filter=None, pinned=(), fill=True, draw="ranked")
-    )
+def is_checked(user_keys: Keys | Rows) -> Mask:
+    """A twelfth of users, on whom the ranker is judged and not trained."""
+    return (user_keys & _USER_BITS) % 12 == 0
+
+
+def replayed(
+    replay: Replay, ranking: Ranking, plan: Plan, histories: Histories, asked: Likes
+) -> Iterator[tuple[int, Ask, int, int]]:
+    """For each like that a source proposed: its place in `asked`, its request, the number of
+    candidates that the ranking then holds, and its own place among them."""
     order = np.argsort(asked.times, kind="stable")
-    features = np.zeros((len(order), GROUP_SIZE, len(FEATURES)), np.float32)
-    offsets = np.full((len(order), GROUP_SIZE), -np.inf, np.float32)
-    users: list[int] = []
-    requests = zip(*(column[order].tolist() for column in (*asked, presented)), strict=True)
+    requests = zip(order.tolist(), *(column[order].tolist() for column in asked), strict=True)
     with progress_bar("replaying", len(order), " feeds") as bar:
-        for number, (user, row, time, place, was_shown) in enumerate(requests):
-            if number % (len(order) // _STEPS + 1) == 0:
+        for step, (number, user, row, time, place) in enumerate(requests):
+            if step % (len(order) // _STEPS + 1) == 0:
                 replay.advance(time)
-                bar.update(number - bar.n)
+                bar.update(step - bar.n)
             # The query that found an item would foretell it, and no feed was asked in between.
             profile = histories.profile(
                 user, place, time, _SEARCH_TIME * bool(histories.searched[place])
             )
             ranking.load(int(histories.user_keys[user]), profile, plan, time)
-            count = ranking.propose(Ask(plan, 1, time, number))
+            count = ranking.propose(ask := Ask(plan, 1, time, step))
             liked = np.flatnonzero(ranking.merger.rows[:count] == row)
-            if count < 2 or not len(liked):
-                continue
-            ranking.gatherer.gather(ranking.merger.rows, count, time)
-            chosen, offset = _sample(ranking.gatherer.features, count, liked[0], random)
-            group = features[len(users), : len(chosen)]
-            group[:] = ranking.gatherer.features[:, chosen].T
-            if was_shown:
-                exposure = impressions[ranking.merger.rows[chosen]] + _EXPOSURE_PRIOR
-                offset += _EXPOSURE_POWER * np.log(exposure, dtype=np.float32)
-            offsets[len(users), : len(chosen)] = offset
-            _hide_history(group, random)
-            users.append(int(histories.user_keys[user]) % 2**31)
+            if count > 1 and len(liked):
+                yield number, ask, count, liked[0]
+
+
+def make_examples(
+    replay: Replay,
+    ranking: Ranking,
+    feed: FeedSettings,
+    histories: Histories,
+    asked: Likes,
+    presented: Mask,
+    random: np.random.Generator,
+) -> Examples:
+    """A like that was `presented` owes something to how much its item was shown. An offset takes
+    that part, so that the trees do not learn to show again what was shown before."""
+    # One ranker serves every feed, so it learns from all authors and no filter.
+    plan = Plan(
+        structs.replace(feed, authors="everyone", filter=None, pinned=(), fill=True, draw="ranked")
+    )
+    impressions, requests = replay.columns.items["impressions"], len(asked.rows)
+    features = np.zeros((requests, GROUP_SIZE, len(FEATURES)), np.float32)
+    offsets = np.full((requests, GROUP_SIZE), -np.inf, np.float32)
+    users: list[int] = []
+    for number, ask, count, liked in replayed(replay, ranking, plan, histories, asked):
+        ranking.gatherer.gather(ranking.merger.rows, count, ask.now)
+        chosen, offset = _sample(ranking.gatherer.features, count, liked, random)
+        group = features[len(users), : len(chosen)]
+        group[:] = ranking.gatherer.features[:, chosen].T
+        if presented[number]:
+            exposure = impressions[ranking.merger.rows[chosen]] + _EXPOSURE_PRIOR
+            offset += _EXPOSURE_POWER * np.log(exposure, dtype=np.float32)
+        offsets[len(users), : len(chosen)] = offset
+        _hide_history(group, random)
+        users.append(int(histories.user_keys[asked.users[number]]) & _USER_BITS)
     kept = len(users)
-    return Examples(features[:kept], offsets[:kept], np.array(users, np.int32), len(order))
+    return Examples(features[:kept], offsets[:kept], np.array(users, np.int32), requests)
 
 
 def _sample(

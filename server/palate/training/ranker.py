@@ -9,7 +9,7 @@ from palate._ext.features import FEATURES
 from palate.config import RankerSettings
 from palate.progress import progress_bar
 from palate.records import Floats
-from palate.training.examples import Examples
+from palate.training.examples import Examples, is_checked
 
 LEAST_EXAMPLES = 400
 _CHECK_EVERY = 10
@@ -24,7 +24,7 @@ class Ranker(NamedTuple):
 
 def train_ranker(examples: Examples, settings: RankerSettings) -> Ranker:
     """Softmax over the candidates, so a score is a log-odds and a temperature has a meaning."""
-    checked = examples.users % 12 == 0
+    checked = is_checked(examples.users)
     if not 0.02 < checked.mean() < 0.3:  # too few users to split by
         checked = np.arange(len(checked)) % 12 == 0
     offsets, checked_offsets = examples.offsets[~checked], examples.offsets[checked]

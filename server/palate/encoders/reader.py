@@ -1,0 +1,69 @@
+"""An encoder in a process of its own, where a file that crashes a decoder harms nothing else."""
+
+import subprocess
+import sys
+import threading
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from palate.errors import PalateError, UnavailableError
+from palate.records import Halves, Modality
+
+Reading = Halves | str  # an embedding, or why there is none
+CPU_SECONDS = 60  # for one file
+_STOPPED = (
+    f"its decoder crashed, or needed over {CPU_SECONDS} s of CPU; save it again in a common format"
+)
+
+
+class Reader:
+    """One caller at a time, but any thread may close it."""
+
+    def __init__(self, modality: Modality, folder: Path, threads: int) -> None:
+        self._arguments = [modality, str(folder), str(threads)]
+        self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._starting, self._closed = threading.Lock(), False
+
+    def start(self) -> Connection:
+        """Returns once the model is loaded."""
+        with self._starting:
+            if self._closed:
+                raise UnavailableError("the encoder has stopped")
+            if self._child:
+                return self._child[1]
+            ours, theirs = Pipe()
+            with theirs:
+                command = [sys.executable, "-P", "-m", "palate.encoders.reading", *self._arguments]
+                self._child = subprocess.Popen(command, stdin=theirs.fileno()), ours
+        if complaint := ours.recv():
+            self._stop()
+            raise PalateError(complaint)
+        return ours
+
+    def read(self, sources: list[str]) -> list[Reading]:
+        """Texts, or the paths of files. A process can die of other causes, so each has 2 tries."""
+        for _ in range(2):
+            loaded = False
+            try:
+                pipe, loaded = self.start(), True
+                pipe.send(sources)
+                return pipe.recv()
+            except (EOFError, ConnectionError):
+                self._stop()
+            if loaded and len(sources) > 1:
+                return [reading for source in sources for reading in self.read([source])]
+        if not loaded or self._closed:
+            raise UnavailableError("the encoder's process keeps stopping; check the free memory")
+        return [_STOPPED]
+
+    def close(self) -> None:
+        self._closed = True
+        self._stop()
+
+    def _stop(self) -> None:
+        with self._starting:
+            if self._child:
+                self._child[0].kill()
+                self._child[0].wait()
+                self._child = None

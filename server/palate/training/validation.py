@@ -1,0 +1,112 @@
+"""Scores a new bundle on likes that it has not seen, and tells when it is clearly worse."""
+
+from collections.abc import Callable
+from math import hypot
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import DecodeError, Struct, json
+from numpy.typing import NDArray
+
+from palate.bundle import shelf
+from palate.bundle.bundle import load_bundle
+from palate.errors import PalateError
+from palate.feed.plan import Plan
+from palate.feed.ranking import Ranking
+from palate.records import Keys
+from palate.training.dataset import Histories, Likes, Mask
+from palate.training.examples import is_checked, replayed
+from palate.training.replay import Replay
+
+_FILE = "quality.json"
+_DEPTH = 50
+_MOST_LIKES = 1500
+_LEAST_USERS = 20
+_CLEAR_SHARE = 0.2  # of what the old score has over chance
+_CLEAR_ERRORS = 2
+FEED, UNSEEN = f"NDCG@{_DEPTH} on held-out likes", "AUC on items with no events"
+_CHANCE = {FEED: 0.0, UNSEEN: 0.5}
+
+
+class Score(Struct, frozen=True):
+    mean: float
+    error: float
+
+
+Quality = dict[str, Score]
+
+
+class Baseline(NamedTuple):
+    name: str
+    position: int
+    quality: Quality
+
+
+def current_baseline(data: Path, log_position: int) -> Baseline | None:
+    """A bundle that could not be served is nothing to keep."""
+    name = next(iter(shelf.bundle_names(data)), "")
+    if not (folder := shelf.bundle_folder(data, name)):
+        return None
+    try:
+        position = shelf.verify(folder, log_position)
+        load_bundle(folder)
+        return Baseline(name, position, json.decode((folder / _FILE).read_bytes(), type=Quality))
+    except (PalateError, OSError, DecodeError):
+        return None
+
+
+def save_quality(quality: Quality, folder: Path) -> None:
+    (folder / _FILE).write_bytes(json.encode(quality))
+
+
+def quality_of(by_user: dict[str, NDArray[np.float64]]) -> Quality:
+    return {
+        name: Score(float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5))
+        for name, values in by_user.items()
+        if len(values) >= _LEAST_USERS
+    }
+
+
+def shortfalls(old: Quality, new: Quality, on_old_likes: Callable[[], Quality]) -> list[str]:
+    """A score must fall twice: a larger catalogue lowers it on today's likes, and a change of
+    fashion lowers it on those that the old bundle was scored on."""
+    if not (fallen := [name for name in old if _is_clearly_lower(name, new, old)]):
+        return []
+    again = on_old_likes()
+    return [
+        f"its {name} is {new[name].mean:.3f}, against {old[name].mean:.3f}"
+        for name in fallen
+        if _is_clearly_lower(name, again, old)
+    ]
+
+
+def _is_clearly_lower(name: str, new: Quality, old: Quality) -> bool:
+    if name not in new:
+        return False
+    noise = _CLEAR_ERRORS * hypot(old[name].error, new[name].error)
+    margin = _CLEAR_SHARE * (old[name].mean - _CHANCE[name])
+    return old[name].mean - new[name].mean > max(noise, margin)
+
+
+def validation_likes(likes: Likes, user_keys: Keys, known: Mask) -> NDArray[np.intp]:
+    """The latest of the `known` likes of the users that the ranker is not trained on."""
+    places = np.flatnonzero(known & is_checked(user_keys)[likes.users])
+    _, firsts, user, counts = np.unique(
+        likes.users[places], return_index=True, return_inverse=True, return_counts=True
+    )
+    latest = np.where(counts > 1, np.clip(counts // 10, 1, 10), 0)
+    return places[np.arange(len(places)) >= (firsts + counts - latest)[user]][:_MOST_LIKES]
+
+
+def feed_gains(
+    replay: Replay, ranking: Ranking, plan: Plan, histories: Histories, asked: Likes
+) -> NDArray[np.float64]:
+    """For each user, the mean NDCG of requests that were made just before their likes."""
+    gains = np.zeros(len(asked.rows))
+    for number, ask, count, liked in replayed(replay, ranking, plan, histories, asked):
+        scores = ranking.score(ask, count)[:count]
+        if (rank := np.count_nonzero(scores >= scores[liked])) <= _DEPTH:
+            gains[number] = 1 / np.log2(1 + rank)
+    users = np.unique(asked.users, return_inverse=True)[1]
+    return np.bincount(users, gains) / np.bincount(users)
