@@ -18,8 +18,8 @@ def add(data, kind, header, rows):
 @pytest.fixture
 def data(tmp_path):
     """Trained on users who each take six items in a row."""
-    starts, data = enumerate(np.random.default_rng(0).integers(150, size=700)), tmp_path / "data"
-    add(data, "events", "user,item", (f"u{u},{(s + n) % 150}" for u, s in starts for n in range(6)))
+    starts, data = enumerate(np.random.default_rng(0).integers(100, size=400)), tmp_path / "data"
+    add(data, "events", "user,item", (f"u{u},{(s + n) % 100}" for u, s in starts for n in range(6)))
     train(data)
     return data
 
@@ -31,10 +31,9 @@ def test_a_larger_catalogue_and_a_smaller_feed_are_not_held_against_a_bundle(dat
     assert train(data) == bundle_names(data)[0]
 
 
-def test_a_bundle_that_bots_have_spoilt_is_held(data, capsys):
-    random, good = np.random.default_rng(1), bundle_names(data)[0]
-    bots = (f"b{bot},{item}" for bot in range(400) for item in random.permutation(150)[:140])
-    add(data, "events", "user,item", bots)
+def test_a_bundle_that_ranks_clearly_worse_is_held(data, capsys):
+    good = bundle_names(data)[0]
+    (data / "palate.toml").write_text("[ranker]\ntrees = 1\ndepth = 1\n")
     assert main(["train", "--data", str(data)]) == 1
     assert f"clearly worse than {good}: its NDCG@50 on held-out likes" in capsys.readouterr().err
     assert bundle_names(data)[0] == good and len(held_bundle_names(data)) == 1

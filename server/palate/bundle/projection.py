@@ -112,7 +112,7 @@ class Projection:
 
 def unit(vectors: Floats) -> Floats:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.where(lengths > 1e-6, lengths, np.inf).astype(np.float32)
+    return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=lengths > 1e-6)
 
 
 def _own_vectors(items: Sequence[Item], length: int) -> Part:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -63,7 +64,10 @@ def _read_file(
         return str(error)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
-    return encode(pixels.reshape(-1, *pixels.shape[-3:])).astype(np.float16).ravel()
+    frames = pixels.reshape(-1, *pixels.shape[-3:])
+    # A short clip or a slide show repeats its frames.
+    is_new = np.array([True, *(not np.array_equal(*pair) for pair in pairwise(frames))])
+    return encode(frames[is_new])[is_new.cumsum() - 1].astype(np.float16).ravel()
 
 
 if __name__ == "__main__":
