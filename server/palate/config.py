@@ -108,12 +108,26 @@ class EncoderSettings(Struct, frozen=True):
     adapt_steps: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
 
 
+GraphModel = Literal["transe", "transh", "transr", "sme", "ntn", "mlp", "nam"]
+SecondPassModel = Literal["xdeepfm", "dkn", "ripplenet", "mkr"]
+
+
+class ModelSettings(Struct, frozen=True):
+    sequence: bool = False
+    graph: Literal[GraphModel, ""] = ""
+    second_pass: Literal[SecondPassModel, ""] = ""
+    graph_training: Literal["", "successive", "joint", "alternate"] = ""  # empty: the model's own
+    infer: Annotated[tuple[str, ...], Meta(max_length=16)] = ()
+    minutes: Annotated[float, Meta(gt=0, le=1e5)] = 5.0  # for each model, at most
+
+
 class RankerSettings(Struct, frozen=True):
     trees: Annotated[int, Meta(ge=1, le=5000)] = 300
     depth: Annotated[int, Meta(ge=1, le=16)] = 6
     early_stopping: bool = True
     scorer: Literal["auto", "tl2cgen"] = "auto"
     correct: Literal["nothing", "served", "everything"] = "served"
+    file: str = ""  # a model that was trained elsewhere
 
 
 class Settings(Struct):
@@ -121,6 +135,7 @@ class Settings(Struct):
     value_scales: dict[str, Annotated[float, Meta(ge=0, le=1e30)]] = field(default_factory=dict)
     feeds: dict[str, FeedSettings] = field(default_factory=dict)
     encoder: EncoderSettings = EncoderSettings()
+    models: ModelSettings = ModelSettings()
     ranker: RankerSettings = RankerSettings()
     served_days: Annotated[int, Meta(ge=1)] = 30
     recent_megabytes: Annotated[int, Meta(ge=4, le=1 << 16)] = 128  # for each worker

@@ -53,9 +53,12 @@ def merged(profile: Profile, history: bytes, seen: bytes) -> Profile:
     return Profile(
         0 if history else profile.tastes_stamp,
         profile.tastes,
+        profile.learned,
+        profile.inferred,
         profile.declared,
         profile.relations,
         profile.searches,
+        profile.queries,
         _union(profile.seen, seen, MAX_SEEN),
         _union(profile.history, history, MAX_HISTORY),
     )

@@ -28,12 +28,12 @@ class TasteMaker:
         )
 
     def refresh(self, store: Store, viewer: Viewer, users: Sequence[int]) -> None:
-        made = []
+        made = {}
         for user, profile in store.profiles(users).items():
             if profile.tastes_stamp != self.stamp:
                 viewer.read(profile.history)
-                made.append((user, profile.history, self.make(viewer)))
+                made[user] = profile._replace(tastes_stamp=self.stamp, tastes=self.make(viewer))
                 os.sched_yield()  # a feed that is waiting for this core goes first
         if made:
             with store.transaction():
-                store.put_tastes(self.stamp, made)
+                store.put_tastes(made)

@@ -1,6 +1,6 @@
 """The log and the profiles, in one SQLite file so that a write changes both or neither."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,9 +25,12 @@ CREATE TABLE IF NOT EXISTS profiles (
     user INTEGER PRIMARY KEY,
     tastes_stamp INTEGER NOT NULL DEFAULT 0,
     tastes BLOB NOT NULL DEFAULT x'',
+    learned BLOB NOT NULL DEFAULT x'',
+    inferred BLOB NOT NULL DEFAULT x'',
     declared BLOB NOT NULL DEFAULT x'',
     relations BLOB NOT NULL DEFAULT x'',
     searches BLOB NOT NULL DEFAULT x'',
+    queries BLOB NOT NULL DEFAULT x'',
     seen BLOB NOT NULL DEFAULT x'',
     history BLOB NOT NULL DEFAULT x''
 );
@@ -57,17 +60,25 @@ _CLAIM_ROWS = 256
 class Profile(NamedTuple):
     """What is kept for one user. state.profiles and state.tastes give the blobs their meaning."""
 
-    tastes_stamp: int = 0  # names what the tastes were made with; 0 once the history changes
+    tastes_stamp: int = 0  # names what the tastes were made with; 0 once they are stale
     tastes: bytes = b""
+    learned: bytes = b""  # the user's vectors in the optional models, under the same stamp
+    inferred: bytes = b""  # likewise, what their queries suggest about them
     declared: bytes = b""
     relations: bytes = b""
     searches: bytes = b""
+    queries: bytes = b""
     seen: bytes = b""
     history: bytes = b""
 
 
 _PROFILE_COLUMNS = ", ".join(Profile._fields)
 _READ_PROFILE = f"SELECT {_PROFILE_COLUMNS} FROM profiles WHERE user = ?"
+_PLACES = ", ".join(f"?{place + 2}" for place in range(len(Profile._fields)))
+_PUT_PROFILE = (
+    f"INSERT INTO profiles (user, {_PROFILE_COLUMNS}) VALUES (?1, {_PLACES}) "
+    f"ON CONFLICT DO UPDATE SET ({_PROFILE_COLUMNS}) = ({_PLACES})"
+)
 
 
 class Store(Database):
@@ -167,20 +178,19 @@ class Store(Database):
 
     def put_profiles(self, profiles: Iterable[tuple[int, Profile]]) -> None:
         self.sql.executemany(
-            "INSERT INTO profiles VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE "
-            "SET tastes_stamp = ?2, tastes = ?3, declared = ?4, "
-            "relations = ?5, searches = ?6, seen = ?7, history = ?8",
+            _PUT_PROFILE,
             [(user, *profile) for user, profile in profiles],
         )
 
     def delete_profile(self, user: int) -> None:
         self.sql.execute("DELETE FROM profiles WHERE user = ?", (user,))
 
-    def put_tastes(self, stamp: int, made: Sequence[tuple[int, bytes, bytes]]) -> None:
-        """Store each (user, history, tastes), unless that history has changed meanwhile."""
+    def put_tastes(self, profiles: Mapping[int, Profile]) -> None:
+        """Store what is under each stamp, unless what it was made of has changed meanwhile."""
         self.sql.executemany(
-            "UPDATE profiles SET tastes_stamp = ?1, tastes = ?4 WHERE user = ?2 AND history = ?3",
-            [(stamp, *entry) for entry in made],
+            "UPDATE profiles SET (tastes_stamp, tastes, learned, inferred) = (?, ?, ?, ?) "
+            "WHERE (user, history, searches) = (?, ?, ?)",
+            [(*made[:4], user, made.history, made.searches) for user, made in profiles.items()],
         )
 
     def tastes_stamps(self, first_user: int, count: int) -> list[tuple[int, int]]:

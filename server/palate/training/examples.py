@@ -19,6 +19,7 @@ from palate.training.dataset import Histories, Likes, Mask
 from palate.training.replay import Replay
 
 GROUP_SIZE = 48  # the liked item, then a sample of the other candidates
+HISTORY = 30
 _REQUESTS = 48_000
 _SMALL_LOG = 8_000  # likes; a tenth of fewer would be too few to train on
 _STEPS = 400
@@ -41,6 +42,8 @@ class Examples(NamedTuple):
     offsets: Floats
     users: Rows  # the low bits of their keys
     asked: int  # requests, with those whose item no source proposed
+    rows: Rows  # (requests, GROUP_SIZE); -1 where there is no candidate, and on served pages
+    histories: Rows  # (requests, HISTORY): the latest liked rows, latest first, then -1
 
     def joined(self, other: "Examples") -> "Examples":
         return Examples(
@@ -48,6 +51,8 @@ class Examples(NamedTuple):
             np.concatenate([self.offsets, other.offsets]),
             np.concatenate([self.users, other.users]),
             self.asked + other.asked,
+            np.concatenate([self.rows, other.rows]),
+            np.concatenate([self.histories, other.histories]),
         )
 
 
@@ -121,6 +126,7 @@ def make_examples(
     impressions, requests = replay.columns.items["impressions"], len(asked.rows)
     features = np.zeros((requests, GROUP_SIZE, len(FEATURES)), np.float32)
     offsets = np.full((requests, GROUP_SIZE), -np.inf, np.float32)
+    rows, latest = no_rows(requests)
     users: list[int] = []
     for number, ask, count, liked in replayed(replay, ranking, plan, histories, asked):
         ranking.gatherer.gather(ranking.merger.rows, count, ask.now)
@@ -131,10 +137,25 @@ def make_examples(
             exposure = impressions[ranking.merger.rows[chosen]] + _EXPOSURE_PRIOR
             offset += _EXPOSURE_POWER * np.log(exposure, dtype=np.float32)
         offsets[len(users), : len(chosen)] = offset
+        rows[len(users), : len(chosen)] = ranking.merger.rows[chosen]
+        latest[len(users), : min(ranking.viewer.liked_count, HISTORY)] = ranking.viewer.latest(
+            HISTORY
+        )
         _hide_history(group, random)
         users.append(int(histories.user_keys[asked.users[number]]) & _USER_BITS)
     kept = len(users)
-    return Examples(features[:kept], offsets[:kept], np.array(users, np.int32), requests)
+    return Examples(
+        features[:kept],
+        offsets[:kept],
+        np.array(users, np.int32),
+        requests,
+        rows[:kept],
+        latest[:kept],
+    )
+
+
+def no_rows(requests: int) -> tuple[Rows, Rows]:
+    return np.full((requests, GROUP_SIZE), -1, np.int32), np.full((requests, HISTORY), -1, np.int32)
 
 
 def _sample(

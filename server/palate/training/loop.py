@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import inf
+from time import monotonic
 from typing import NamedTuple
 
 import torch
 
 from palate.progress import progress_bar
+
+_ANNEALED_SHARE = 0.7
 
 
 class Schedule(NamedTuple):
@@ -17,6 +21,8 @@ class Schedule(NamedTuple):
     least_gain: float = 0.003
     decay: float = 0.0
     warm_up: int = 0
+    seconds: float = inf
+    anneal: bool = False  # the rate falls to 0 as the steps or the seconds run out
 
 
 class Fitted(NamedTuple):
@@ -50,9 +56,7 @@ def fit(
     model.to("cuda" if torch.cuda.is_available() else "cpu")
     trained = [weights for weights in model.parameters() if weights.requires_grad]
     optimiser = torch.optim.AdamW(trained, schedule.rate, weight_decay=schedule.decay, fused=True)
-    rates = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / (schedule.warm_up + 1), 1)
-    )
+    started = monotonic()
 
     def check() -> float:
         model.eval()
@@ -63,19 +67,22 @@ def fit(
         loss, waited = check(), 0
         best, kept = Fitted(loss, loss, 0), _copied(model)
         for step in range(1, schedule.steps + 1):
+            spent = max((step - 1) / schedule.steps, (monotonic() - started) / schedule.seconds)
+            left = min(max(1 - spent, 0) / _ANNEALED_SHARE, 1) if schedule.anneal else 1
+            rate = schedule.rate * min(step / (schedule.warm_up + 1), 1) * left
+            optimiser.param_groups[0]["lr"] = rate
             model.train()
             optimiser.zero_grad()
             batch_loss().backward()
             optimiser.step()
-            rates.step()
             bar.update()
-            if step % schedule.check_every and step < schedule.steps:
+            if step % schedule.check_every and step < schedule.steps and spent < 1:
                 continue
             loss = check()
             waited = 0 if loss < best.loss - schedule.least_gain else waited + 1
             if loss < best.loss:
                 best, kept = best._replace(loss=loss, steps=step), _copied(model)
-            if waited == schedule.patience:
+            if waited == schedule.patience or spent >= 1:
                 break
     model.load_state_dict(kept)
     model.cpu().eval()

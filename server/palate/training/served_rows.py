@@ -12,7 +12,7 @@ from palate.records import Keys, pair_keys
 from palate.state.counters import ActionWeights
 from palate.storage.served import Sample, read_latest, read_samples
 from palate.training.dataset import Dataset
-from palate.training.examples import GROUP_SIZE, Examples
+from palate.training.examples import GROUP_SIZE, Examples, no_rows
 from palate.training.outcomes import Outcomes, Reactions
 from palate.training.positions import POSITIONS, Attention, Reals, estimate_attention
 
@@ -75,4 +75,4 @@ def _examples(
         positions = np.minimum(np.array(slots) + sample.page.slot, POSITIONS - 1)
         features[place, : len(slots)], offsets[place, : len(slots)] = logged, by_position[positions]
     owners = outcomes.users[[number for number, _ in groups]] % 2**31
-    return Examples(features, offsets, owners.astype(np.int32), len(groups))
+    return Examples(features, offsets, owners.astype(np.int32), len(groups), *no_rows(len(groups)))

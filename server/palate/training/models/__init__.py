@@ -1,0 +1,1 @@
+"""The optional models. Each is a torch module that `training.loop` fits."""

@@ -1,0 +1,28 @@
+"""What the optional models learn from."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.progress import Say
+from palate.records import Item
+from palate.training.dataset import Likes
+
+
+class Graph(NamedTuple):
+    """The first entities are the material's items, in order."""
+
+    triples: NDArray[np.int32]  # distinct rows of head, relation and tail
+    entities: list[str]
+    relations: list[str]
+    implied: bool  # by authors, categories and attributes, since none was imported
+
+
+class Material(NamedTuple):
+    items: list[Item]  # by row: the most popular ones. A model knows no later row
+    likes: Likes  # of those items, less the held-out ones
+    graph: Callable[[], Graph]  # built on first use
+    seconds: float  # the longest that one model may train
+    say: Say
