@@ -156,6 +156,16 @@ class Relations(Struct, tag="relations"):
         return np.frombuffer(self.packed, RELATION)
 
 
+Triple = tuple[str, str, str]  # head, relation and tail
+
+
+class Triples(Struct, tag="triples"):
+    """Facts of the knowledge graph. A head or a tail that equals an item's id is that item."""
+
+    triples: list[Triple]
+    replaces: bool = False  # all the earlier ones
+
+
 class Merge(Struct, tag="merge"):
     """What the log has of one user up to here is another's."""
 
@@ -171,7 +181,7 @@ class Erasure(Struct, tag="erasure"):
     time: int
 
 
-Record = Items | Deletions | Users | Events | Relations | Merge | Erasure
+Record = Items | Deletions | Users | Events | Relations | Triples | Merge | Erasure
 
 encode_record = msgpack.Encoder().encode
 decode_record = msgpack.Decoder(Record).decode

@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("users", "user_id, age, gender"),
         ("events", "user_id, item_id, timestamp, action, value, rating, event_id, query"),
         ("follows", "user_id, author_id, kind"),
+        ("graph", "head, relation, tail"),
     ):
         parser.add_argument(
             f"--{kind}",
@@ -29,6 +30,11 @@ def add_arguments(parser: ArgumentParser) -> None:
             metavar="FILE",
             help=f"CSV, TSV, JSON Lines or Parquet with {columns}",
         )
+    parser.add_argument(
+        "--replace-graph",
+        action="store_true",
+        help="drop the triples of earlier imports; without --graph, that leaves none",
+    )
     parser.add_argument(
         "--column",
         type=_column,
@@ -65,6 +71,8 @@ def run(arguments: Namespace) -> None:
         users=arguments.users,
         events=arguments.events,
         follows=arguments.follows,
+        graph=arguments.graph,
+        replace_graph=arguments.replace_graph,
         columns=dict(arguments.column),
         encoding=arguments.encoding,
         skip_bad_rows=arguments.skip_bad_rows,
@@ -94,6 +102,7 @@ def _show(summary: ImportSummary) -> None:
         (summary.items, "item"),
         (summary.users, "user"),
         (summary.relations, "relation"),
+        (summary.triples, "triple"),
         (summary.events, "event"),
     )
     imported = ", ".join(_count(number, noun) for number, noun in counts if number)

@@ -67,6 +67,16 @@ FOLLOWS = FileKind(
         "kind": "type relation relationtype relationship",
     },
 )
+GRAPH = FileKind(
+    "graph",
+    ("head", "relation", "tail"),
+    {
+        "head": "h headid headidtoken headentity subject subj source sourceid src from",
+        "relation": "r relationid relationidtoken rel relationtype relationship predicate pred "
+        "property edge edgetype type",
+        "tail": "t tailid tailidtoken tailentity object obj target targetid dst to",
+    },
+)
 
 
 def plain(name: str) -> str:
@@ -74,7 +84,7 @@ def plain(name: str) -> str:
 
 
 def check_overrides(overrides: Mapping[str, str]) -> None:
-    fields = [*ITEMS.aliases, *USERS.aliases, *EVENTS.aliases, *FOLLOWS.aliases]
+    fields = [field for kind in (ITEMS, USERS, EVENTS, FOLLOWS, GRAPH) for field in kind.aliases]
     for field in overrides:
         if field not in fields:
             raise InputError(

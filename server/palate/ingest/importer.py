@@ -15,13 +15,14 @@ from palate.errors import InputError, UnavailableError
 from palate.ingest.columns import check_overrides
 from palate.ingest.entity_files import ItemReader, user_records
 from palate.ingest.event_files import event_records
+from palate.ingest.graph_files import triple_records
 from palate.ingest.options import DATE_ORDERS, TIME_UNITS, ImportOptions
 from palate.ingest.relation_files import relation_records
 from palate.ingest.report import ImportSummary
 from palate.ingest.rules import MAX_FLOAT
 from palate.ingest.tables import Workspace, connect
 from palate.progress import progress_bar
-from palate.records import Events, Items, Record, Relations, Users, wall_clock
+from palate.records import Events, Items, Record, Relations, Triples, Users, wall_clock
 from palate.state.compaction import SKIPPED_FILE
 from palate.state.writes import Receipt, vector_length, write_all_or_nothing
 from palate.storage.store import Store
@@ -38,6 +39,7 @@ def import_files(
     users: Files = None,
     events: Files = None,
     follows: Files = None,
+    graph: Files = None,
     columns: Mapping[str, str] | None = None,
     now: int | None = None,
     **options: Any,
@@ -45,9 +47,10 @@ def import_files(
     """Import one or several files of each kind. `options` are the fields of ImportOptions."""
     chosen = ImportOptions(columns or {}, **options)
     _check_options(chosen)
-    item_paths, user_paths, event_paths, follow_paths = map(_paths, (items, users, events, follows))
-    if not (item_paths or user_paths or event_paths or follow_paths):
-        raise InputError("nothing to import; pass --items, --users, --events or --follows")
+    paths = [_paths(files) for files in (items, users, events, follows, graph)]
+    item_paths, user_paths, event_paths, follow_paths, graph_paths = paths
+    if not (any(paths) or chosen.replace_graph):
+        raise InputError("nothing to import; pass --items, --users, --events, --follows or --graph")
     actions = load_settings(data).actions
     summary = ImportSummary()
 
@@ -60,6 +63,7 @@ def import_files(
             for path in user_paths:
                 yield from user_records(work, path)
             yield from relation_records(work, follow_paths)
+            yield from triple_records(work, graph_paths)
             yield from event_records(work, event_paths, actions)
             _check_outcome(work)
         bar.reset(work.good_rows)
@@ -72,11 +76,13 @@ def import_files(
             summary.users += len(record.users)
         elif isinstance(record, Relations):
             summary.relations += len(record.table)
+        elif isinstance(record, Triples):
+            summary.triples += len(record.triples)
         elif isinstance(record, Events):
             summary.events += len(record.table) - receipt.repeats
             summary.repeats += receipt.repeats
         written = summary.items + summary.users + summary.relations + summary.events
-        bar.update(written + summary.repeats - bar.n)
+        bar.update(written + summary.triples + summary.repeats - bar.n)
 
     with progress_bar("importing", unit=" rows") as bar, closing(checked_records()) as records:
         write_all_or_nothing(data, records, count)

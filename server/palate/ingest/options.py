@@ -17,3 +17,4 @@ class ImportOptions:
     time_unit: str | None = None
     time_zone: str = "UTC"
     rating_scale: float | None = None
+    replace_graph: bool = False

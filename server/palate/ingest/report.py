@@ -19,6 +19,7 @@ class ImportSummary:
     events: int = 0  # those that were new
     repeats: int = 0
     relations: int = 0
+    triples: int = 0
     # These three describe every good event, repeats included.
     actions: Counter[str] = field(default_factory=Counter)
     first_time: int | None = None

@@ -23,6 +23,8 @@ from palate.records import (
     Relations,
     Rows,
     Table,
+    Triple,
+    Triples,
     User,
     Users,
     key_of,
@@ -54,6 +56,7 @@ class Dataset:
     relations: dict[int, bytes] = field(default_factory=dict)
     identities: Identities = field(default_factory=Identities)
     positions: list[int] = field(default_factory=list)  # of the records
+    triples: dict[Triple, None] = field(default_factory=dict)  # distinct, in order of arrival
 
     def events_until(self, position: int) -> int:
         records = self.records[: bisect_right(self.positions, position)]
@@ -103,6 +106,10 @@ def read_dataset(store: Store) -> Dataset:
                 dataset.identities.add(position, record)
                 if (declared := users.pop(record.user, None)) and isinstance(record, Merge):
                     users.setdefault(record.into, declared)
+        elif isinstance(record, Triples):
+            if record.replaces:
+                dataset.triples.clear()
+            dataset.triples.update(dict.fromkeys(record.triples))
         elif isinstance(record, Events):
             kept.append((position, structs.replace(record, user_ids=[])))
         else:
