@@ -13,7 +13,7 @@ class Storyboard:
     """The transformer that was trained into a folder. Without one, frames are averaged."""
 
     def __init__(self, folder: Path) -> None:
-        from palate.encoders.runtime import open_model
+        from palate.onnx_models import open_model
 
         path = folder / STORYBOARD_FILE
         self._model = open_model(path, 1) if path.exists() else None

@@ -15,7 +15,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from palate.encoders.runtime import open_model
+from palate.onnx_models import open_model
 from palate.records import Floats
 
 _SMOOTHING = 0.6  # how much of a channel's spread moves into the weights
