@@ -24,6 +24,7 @@ from palate.records import (
 )
 from palate.state.compaction import ERASED_AT
 from palate.state.profiles import encode_declared, entries_by_user, merged
+from palate.state.queries import queries_by_user, with_queries
 from palate.state.relations import applied
 from palate.state.searches import searches_in, with_searches
 from palate.storage.locks import FolderBusyError, folder_lock
@@ -152,18 +153,26 @@ def _add_searches(store: Store, events: Events) -> None:
     found = defaultdict(list)
     for user, key, time in searches_in(events):
         found[user].append((key, time))
+    queries = queries_by_user([events])
     for user, entries in found.items():
-        profile = store.profile(user)
-        searches = with_searches(profile.searches, np.array(entries, SEARCH).tobytes())
-        store.put_profiles([(user, profile._replace(searches=searches))])
+        searches = np.array(entries, SEARCH).tobytes()
+        profile = _searched(store.profile(user), searches, queries.get(user, b""))
+        store.put_profiles([(user, profile)])
+
+
+def _searched(profile: Profile, more_searches: bytes, more_queries: bytes) -> Profile:
+    searches = with_searches(profile.searches, more_searches)
+    queries = with_queries(profile.queries, more_queries)
+    if (searches, queries) == (profile.searches, profile.queries):
+        return profile
+    return profile._replace(tastes_stamp=0, searches=searches, queries=queries)
 
 
 def _merge_profiles(store: Store, merge: Merge) -> None:
     visitor, account = store.profile(merge.user), store.profile(merge.into)
-    account = merged(account, visitor.history, visitor.seen)._replace(
-        declared=account.declared or visitor.declared,
-        searches=with_searches(account.searches, visitor.searches),
-    )
+    account = merged(account, visitor.history, visitor.seen)
+    account = _searched(account, visitor.searches, visitor.queries)
+    account = account._replace(declared=account.declared or visitor.declared)
     store.put_profiles([(merge.into, account)])
     store.delete_profile(merge.user)
 

@@ -189,8 +189,11 @@ class Store(Database):
         """Store what is under each stamp, unless what it was made of has changed meanwhile."""
         self.sql.executemany(
             "UPDATE profiles SET (tastes_stamp, tastes, learned, inferred) = (?, ?, ?, ?) "
-            "WHERE (user, history, searches) = (?, ?, ?)",
-            [(*made[:4], user, made.history, made.searches) for user, made in profiles.items()],
+            "WHERE (user, history, searches, queries) = (?, ?, ?, ?)",
+            [
+                (*made[:4], user, made.history, made.searches, made.queries)
+                for user, made in profiles.items()
+            ],
         )
 
     def tastes_stamps(self, first_user: int, count: int) -> list[tuple[int, int]]:
