@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import treelite
@@ -16,36 +16,46 @@ from numpy.typing import NDArray
 
 from palate._ext.forest import DEPTH_LIMIT, THRESHOLD_LIMIT, USED_FEATURE_LIMIT
 from palate.bundle.forest import BINS_FILE, LIBRARY_FILES, TREELITE_FILE, library_name
-from palate.errors import PalateError
+from palate.errors import InputError, PalateError
 
 # Compiled in parallel. Fixed, because the split sets the order in which leaves are added.
 _SOURCE_FILES = 8
 
+ScorerChoice = Literal["auto", "tl2cgen"]
 
-def compile_forest(
-    booster: xgboost.Booster, folder: Path, scorer: Literal["auto", "tl2cgen"] = "auto"
-) -> str:
+
+class Compiled(NamedTuple):
+    scorer: Literal["bins", "tl2cgen"]
+    remedy: str = ""  # what would let the model run on "bins"
+
+
+def compile_forest(booster: xgboost.Booster, folder: Path, scorer: ScorerChoice = "auto") -> str:
     """Writes the model into `folder` and returns its scorer's name: "bins" or "tl2cgen"."""
-    model = treelite.frontend.from_xgboost(booster)
-    base_scores = model.get_header_accessor().get_field("base_scores")
-    if len(base_scores) != 1:
-        raise PalateError(
-            f"The ranker gives {len(base_scores)} scores a row. Train it to give one."
-        )
+    return compile_model(treelite.frontend.from_xgboost(booster), folder, scorer).scorer
+
+
+def compile_model(model: treelite.Model, folder: Path, scorer: ScorerChoice) -> Compiled:
+    """The model is in float32, and compares as XGBoost does."""
+    base = base_score(model)
     folder.mkdir(parents=True, exist_ok=True)
     for stale in [folder / BINS_FILE, *folder.glob(LIBRARY_FILES)]:
         stale.unlink(missing_ok=True)
     (folder / TREELITE_FILE).write_bytes(model.serialize_bytes())
 
-    if scorer == "tl2cgen":
-        _write_library(model, folder, remedy='set the scorer to "auto"')
-        return "tl2cgen"
     trees = [_Tree.read(model, number) for number in range(model.num_tree)]
-    if remedy := _change_needed_to_fit(trees):
+    remedy = 'set the scorer to "auto"' if scorer == "tl2cgen" else _change_needed_to_fit(trees)
+    if remedy:
         _write_library(model, folder, remedy)
-        return "tl2cgen"
-    _write_full_trees(trees, model.num_feature, base_scores[0], folder / BINS_FILE)
-    return "bins"
+        return Compiled("tl2cgen", remedy)
+    _write_full_trees(trees, model.num_feature, base, folder / BINS_FILE)
+    return Compiled("bins")
+
+
+def base_score(model: treelite.Model) -> float:
+    base_scores = model.get_header_accessor().get_field("base_scores")
+    if len(base_scores) != 1:
+        raise InputError(f"The ranker gives {len(base_scores)} scores a row. Train it to give one.")
+    return float(base_scores[0])
 
 
 @dataclass(frozen=True)
@@ -147,7 +157,7 @@ def _write_library(model: treelite.Model, folder: Path, remedy: str) -> None:
         )
     with tempfile.TemporaryDirectory() as sources:
         try:
-            with _silenced():
+            with silenced():
                 # Not quantised: that prints thresholds with too few digits, and misroutes rows.
                 tl2cgen.generate_c_code(model, sources, {"parallel_comp": _SOURCE_FILES})
             library = Path(tl2cgen.create_shared(compiler, sources, long_build_time_warning=False))
@@ -159,8 +169,8 @@ def _write_library(model: treelite.Model, folder: Path, remedy: str) -> None:
 
 
 @contextlib.contextmanager
-def _silenced() -> Iterator[None]:
-    """TL2cgen prints its progress, and its C++ warns on descriptor 2 about a newer Treelite."""
+def silenced() -> Iterator[None]:
+    """TL2cgen prints its progress, and its C++ and Treelite's warn on descriptor 2."""
     stderr = os.dup(2)
     try:
         with Path(os.devnull).open("w") as null, contextlib.redirect_stdout(null):
