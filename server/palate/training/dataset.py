@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, field, replace
+from sys import intern
 from typing import NamedTuple
 
 import numpy as np
@@ -109,7 +110,8 @@ def read_dataset(store: Store) -> Dataset:
         elif isinstance(record, Triples):
             if record.replaces:
                 dataset.triples.clear()
-            dataset.triples.update(dict.fromkeys(record.triples))
+            for head, relation, tail in record.triples:
+                dataset.triples[intern(head), intern(relation), intern(tail)] = None
         elif isinstance(record, Events):
             kept.append((position, structs.replace(record, user_ids=[])))
         else:

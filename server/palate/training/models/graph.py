@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.bundle.schema import number_in
+from palate.errors import InputError
+from palate.ingest.rules import quoted
 from palate.ingest.spellings import is_absent
 from palate.records import Item
 from palate.training.attributes import Survey
@@ -38,6 +40,13 @@ def _imported(items: list[Item], dataset: Dataset) -> Graph:
         )
         for head, relation, tail in dataset.triples
     )
+    if items and triples[:, ::2].min() >= len(items):
+        head, _, _ = next(iter(dataset.triples))
+        raise InputError(
+            f"no head or tail of the imported graph, such as {quoted(head)}, "
+            f"is the id of an item, such as {quoted(items[0].item_id)}; name items by their ids, "
+            "and import it again with --replace-graph"
+        )
     others = (dataset.items.get(name) or Item(name) for name in list(entities)[len(items) :])
     return Graph(triples, list(map(_name, (*items, *others))), list(relations), implied=False)
 
