@@ -24,7 +24,7 @@ from palate.state.counters import ActionWeights
 from palate.state.profiles import decode_declared
 from palate.storage.served import ServedLog
 from palate.storage.store import Store
-from palate.training.train import XGBOOST_FILE
+from palate.training.ranker import XGBOOST_FILE
 from palate.v1 import feed_pb2, feed_pb2_grpc
 from tests.reference import features, merge, sampling
 from tests.reference.viewer import SHORT_TERM, CueFinder, Finder, records, unit_vectors, view

@@ -9,11 +9,15 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from palate.bundle.projection import InputLayout, Part, unit
 from palate.bundle.shelf import bundle_folder, bundle_names
 from palate.cli import main
 from palate.encoders.storyboard import Storyboard
 from palate.evaluation.offline import evaluate
 from palate.ingest.importer import import_files
+from palate.records import Item
+from palate.storage.media import media_path
+from palate.training.item2vec import train_item2vec
 from palate.training.neighbour_precision import mean_average_precision
 from palate.training.pairs import Pairs
 from palate.training.storyboard import train_storyboard
@@ -263,3 +267,31 @@ def test_labels_do_not_leak_into_the_precision_of_neighbours(tmp_path):
     assert report.neighbours["item2vec"].category < 0.15
     assert report.neighbours["item2vec"].subcategory < 0.1
     assert report.unseen["item2vec"].auc().mean() > 0.7
+
+
+def test_an_item_loses_its_vector_with_its_content_and_a_lost_file_can_be_sent_again(folder):
+    image = content("red", "image", 1000)
+    with Server(folder) as server:
+        server.upsert({"item_id": "post", "image": content("blue", "image", 1000)})
+        server.settle()
+        eventually(lambda: len(readers(server)) == 3)
+        readers(server)["image"].suspend()
+        server.upsert({"item_id": "post", "image": image})
+        media_path(folder, hashlib.sha256(image).hexdigest()).unlink()
+        readers(server)["image"].resume()
+        server.settle()
+        assert ("post", "image") in marks(server) and not server.similar("post")
+        server.upsert({"item_id": "post", "image": image})
+        server.settle()
+        assert topics(server.similar("post", 5)) == {"red"} and len(marks(server)) == 1
+
+
+def test_later_items_stay_apart_when_training_had_one_of_their_kind():
+    random = np.random.default_rng(0)
+    texts, images = (unit(random.standard_normal((300, 96), np.float32)) for _ in range(2))
+    items, layout = [Item(str(n)) for n in range(300)], InputLayout({"text": 96, "image": 96})
+    parts = {"text": Part.whole(texts), "image": Part.of([images[0], *[None] * 299], 96)}
+    projection = train_item2vec(layout, layout.inputs(items, parts), None, random)
+    parts = {"text": Part.of([None] * 300, 96), "image": Part.whole(images)}
+    vectors = projection.project(layout.inputs(items, parts))
+    assert np.mean(vectors @ vectors.T > 0.9) < 0.01

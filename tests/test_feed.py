@@ -60,6 +60,8 @@ def test_every_source_contributes(served):
         "pinned",
         "following",
         "again",
+        "sequence",
+        "graph",
         "matching",
         "search",
         "explore",

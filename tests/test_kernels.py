@@ -9,8 +9,9 @@ from msgspec.structs import astuple, replace
 from palate._ext.covisitation import count_links
 from palate._ext.features import FEATURES, Gatherer
 from palate._ext.merge import Merger
-from palate._ext.tables import SEARCHED, STRENGTHS, TASTES, THUMB_UP, quantised
+from palate._ext.tables import LEARNED, SEARCHED, STRENGTHS, TASTES, THUMB_UP, quantised
 from palate.bundle.bundle import Bundle, Facts
+from palate.bundle.spaces import packed
 from palate.config import Quotas
 from palate.records import DAY, code_of
 from palate.state.profiles import ENTRY
@@ -32,6 +33,24 @@ def tastes_of(state):
     return TasteMaker(state.columns, Bundle(facts=facts), WEIGHTS).make(state.viewer)
 
 
+def vectors(state, count):
+    """Some are zero."""
+    return packed(state.rng.standard_normal((count, 64)) * (state.rng.random((count, 1)) < 0.8) / 4)
+
+
+def learn(state):
+    """Gives most users vectors and picks."""
+    if state.rng.random() < 0.3:
+        return None
+    learned = np.zeros(1, LEARNED)
+    learned["upcoming"], learned["lasting"], learned["graph"] = vectors(state, 3)
+    learned["normaliser"] = state.rng.normal()
+    rows = np.append(np.arange(state.count), [-1] * 128)
+    learned["picks"] = [state.rng.permutation(rows)[:128] for _ in range(2)]
+    state.viewer.learn(learned.tobytes())
+    return learned[0]
+
+
 def users(state):
     """Loads each random user into the state's one viewer, so that leftovers would show."""
     find, cues = Finder(state.columns), CueFinder(state.bundle)
@@ -42,10 +61,10 @@ def users(state):
         state.viewer.heed(profile.searches)
         state.viewer.block(excluded)
         state.viewer.relate(profile.relations, 0)
-        packed = tastes_of(state)
+        blob = tastes_of(state)
         traits = [[], [31, -1], [np.nan, 1, 4, 0.5]][state.rng.integers(3)]
-        assert state.viewer.adopt(packed, traits) == []
-        made = np.frombuffer(packed or bytes(TASTES.itemsize), TASTES)[0]
+        assert state.viewer.adopt(blob, traits) == []
+        made = np.frombuffer(blob or bytes(TASTES.itemsize), TASTES)[0]
         medoids = find(made["medoids"][made["medoids"] != 0])
         yield view(find, WEIGHTS, profile, *since, excluded, cues), made, medoids, traits
 
@@ -88,6 +107,8 @@ def test_the_merge_matches_its_reference(state):
         match = SimpleNamespace(bits=np.packbits(matching, bitorder="little").view(np.uint64))
         limit, least = int(rng.choice([1, 40, 500])), int(rng.choice([0, 20, 500]))
         group = rng.permutation(state.count)[:100].astype(np.int32)
+        learned = learn(state)
+        picks = np.zeros((2, 0), int) if learned is None else learned["picks"]
         count = merger.merge(astuple(quotas), limit, least, group, NOW, match=match)
         rows, sources = merger.rows[:count], merger.sources[:count]
         latest = viewed.liked[:SHORT_TERM]
@@ -96,6 +117,8 @@ def test_the_merge_matches_its_reference(state):
             "again": viewed.liked,
             "search": merge.cued(viewed.cues[SEARCHED]),
             "thumbs": merge.cued(viewed.cues[THUMB_UP]),
+            "sequence": picks[0],
+            "graph": picks[1],
             "covisitation": merge.covisited(state.bundle, viewed),
             "short_term": columns.neighbours[
                 latest[columns.items["content_scale"][latest] > 0]
@@ -114,13 +137,15 @@ def test_the_merge_matches_its_reference(state):
 
 
 def test_features_match_their_reference(state):
-    gatherer = Gatherer(state.viewer, 600)
+    spaces = vectors(state, state.count // 2), vectors(state, state.count)
+    gatherer = Gatherer(state.viewer, 600, *spaces)
     for viewed, made, medoids, traits in users(state):
         rows = state.rng.permutation(state.count)[: state.rng.choice([1, 13, 600])].astype(np.int32)
         now = NOW + int(state.rng.integers(3 * DAY))
+        learned = learn(state), *spaces
         gatherer.gather(rows, len(rows), now)
         expected = features.gather(
-            state.columns, state.bundle, viewed, made, medoids, traits, rows, now
+            state.columns, state.bundle, viewed, made, medoids, traits, rows, now, learned
         )
         for name, found, wanted in zip(FEATURES, gatherer.features, expected.T, strict=True):
             # A mean can round to the next byte, depending on the order of its sum.

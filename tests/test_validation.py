@@ -56,3 +56,19 @@ def test_content_that_lost_its_meaning_is_held_until_forced(tmp_path):
         train(data)
     assert bundle_names(data)[0] == good
     assert main(["train", "--data", str(data), "--force"]) == 0 and bundle_names(data)[0] != good
+
+
+def test_new_items_in_the_liked_topics_do_not_make_content_look_worse(tmp_path):
+    random, data = np.random.default_rng(0), tmp_path / "data"
+
+    def add_items(first, topics):
+        looks = np.eye(12)[topics] + random.normal(0, 0.1, (len(topics), 12))
+        rows = (f"{first + n},{' '.join(map(str, look))}" for n, look in enumerate(looks))
+        add(data, "items", "item_id,vector", rows)
+
+    add_items(0, np.arange(1200) % 12)
+    likes = (f"{n // 4},{n // 4 % 2 + 12 * random.integers(100)}" for n in range(1200))
+    add(data, "events", "user,item", likes)
+    train(data)
+    add_items(1200, np.arange(3600) % 2)
+    assert train(data) == bundle_names(data)[0]

@@ -4,6 +4,7 @@ import numpy as np
 
 from palate._ext.features import FEATURES
 from palate._ext.tables import SEARCHED, STRENGTHS, THUMB_DOWN, THUMB_UP, TRAITS
+from palate.bundle.spaces import unpacked
 from palate.records import DAY
 from tests.reference.viewer import (
     RECENCY,
@@ -21,7 +22,7 @@ _WINDOWS = {"1": [0], "2nd": [1], "5": [0, 1, 2], "30": [0, 1, 2, 3]}
 _BAND_WINDOWS = np.array([[band in bands for band in range(4)] for bands in _WINDOWS.values()])
 
 
-def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now):
+def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now, learned=(None,) * 3):
     """One row for each candidate, one column for each feature."""
     items, recent = records(columns, rows), records(columns, viewed.liked[:RECENT])
     weights = RECENCY[: len(recent)]
@@ -48,6 +49,7 @@ def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now):
     again, places = np.nonzero(rows[:, None] == viewed.liked)
     named["liked_place"], named["liked_times"] = np.full(len(rows), np.nan), np.zeros(len(rows))
     named["liked_place"][again], named["liked_times"][again] = places, viewed.repeats[places]
+    named |= _learned(rows, *learned)
     named |= {
         "followed": np.isin(items["author"], viewed.followed),
         "history_length": len(viewed.engaged),
@@ -60,6 +62,22 @@ def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now):
     for place, name in enumerate(FEATURES):
         features[:, place] = named[name]
     return features
+
+
+def _learned(rows, user, sequence_items, graph_items):
+    named = {}
+    for name, field, items in (
+        ("sequence", "upcoming", sequence_items),
+        ("sequence_long", "lasting", sequence_items),
+        ("graph", "graph", graph_items),
+    ):
+        values = np.full(len(rows), np.nan)
+        if user is not None and user[field]["scale"]:
+            known = np.flatnonzero(np.isin(rows, np.flatnonzero(items["scale"])))
+            values[known] = unpacked(items[rows[known]]) @ unpacked(user[field])
+            values -= user["normaliser"] * (name == "sequence")
+        named |= {name: values, f"{name}_relative": values - np.fmax.reduce(values)}
+    return named
 
 
 def _covisits(bundle, viewed, rows):

@@ -5,8 +5,8 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from palate._ext.layout cimport (
-    CUE_KINDS, DIMENSIONS, FOLLOWS, NUMBERS, TAGS, TIME_SCALES, TRAITS, Item, Link, Standing,
-    Totals, Vector, bit_count,
+    CUE_KINDS, DIMENSIONS, FOLLOWS, NUMBERS, TAGS, TIME_SCALES, TRAITS, Item, Learned, Link,
+    Standing, Totals, Vector, bit_count,
 )
 from palate._ext.matches cimport lowest_bit
 from palate._ext.series cimport fill, largest, minus, over_best
@@ -18,6 +18,8 @@ from palate._ext.viewer cimport (
 
 import numpy as np
 
+from palate._ext.tables import VECTOR
+
 # In the order that gather writes them.
 FEATURES = (
     *(f"covisit_{kind}_{window}" for kind in ("near", "wide", "back")
@@ -27,6 +29,8 @@ FEATURES = (
       for window in ("1", "1_relative", "2nd", "5", "5_relative", "30", "30_relative",
                      "long", "long_relative", "disliked")),
     "content_medoid",
+    *(f"{vector}{form}" for vector in ("sequence", "sequence_long", "graph")
+      for form in ("", "_relative")),
     "category_1", "category_30",
     *(f"tag{tag}_{window}" for tag in range(TAGS) for window in ("1", "30")),
     *(f"number{number}{form}" for number in range(NUMBERS) for form in ("", "_from_1", "_from_30")),
@@ -43,6 +47,7 @@ cdef enum:
     TAG_BUCKETS = 1024
 
 cdef double DAY = 86400e6
+_NO_ITEMS = np.zeros(0, VECTOR)
 
 
 cdef class Gatherer:
@@ -50,17 +55,23 @@ cdef class Gatherer:
     cdef float[:, ::1] _features
     cdef float[:, ::1] band_sums
     cdef float[:, ::1] spare
+    cdef const Vector[::1] sequence_items, graph_items
+    cdef int32_t[::1] known_rows
     cdef Viewer viewer
     cdef Tables tables
     cdef const Item *items
     cdef const int32_t *rows
     cdef Py_ssize_t capacity, count, recent, written
 
-    def __init__(self, Viewer viewer not None, Py_ssize_t capacity):
+    def __init__(self, Viewer viewer not None, Py_ssize_t capacity,
+                 const Vector[::1] sequence_items not None=_NO_ITEMS,
+                 const Vector[::1] graph_items not None=_NO_ITEMS):
+        """The optional models have a vector for each of the first rows."""
         if not 0 < capacity < 0xFFFF:
             raise ValueError("the capacity does not fit a mark")
         self.viewer, self.tables, self.items = viewer, viewer.tables, viewer.tables.items
-        self.capacity = capacity
+        self.sequence_items, self.graph_items = sequence_items, graph_items
+        self.capacity, self.known_rows = capacity, np.zeros(capacity, np.int32)
         # An odd number of blocks, or every feature would land on the same few cache sets.
         stride = ((capacity + 63) // 64 | 1) * 64
         self._features = self.features = np.zeros((len(FEATURES), stride), np.float32)
@@ -76,11 +87,15 @@ cdef class Gatherer:
             return
         self.rows, self.count, self.written = &rows[0], count, 0
         self.recent = min(self.viewer.liked_count, RECENT)
+        cdef const Learned *learned = &self.viewer.learned
         with nogil:
             self._covisits()
             self._affinities(False, &self.viewer.tastes.factors)
             self._affinities(True, &self.viewer.tastes.content)
             self._medoids()
+            self._learned(self.sequence_items, &learned.upcoming, learned.normaliser)
+            self._learned(self.sequence_items, &learned.lasting, 0)
+            self._learned(self.graph_items, &learned.graph, 0)
             self._categories()
             self._tags()
             self._numbers()
@@ -227,6 +242,24 @@ cdef class Gatherer:
                 self._cosines(True, medoid.content, medoid.content_scale, cosines)
                 for i in range(count):
                     out[i] = out[i] if out[i] > cosines[i] else cosines[i]
+
+    cdef void _learned(self, const Vector[::1] items, const Vector *user,
+                       float normaliser) noexcept nogil:
+        cdef float *out = self._next()
+        cdef Py_ssize_t i, count = self.count, known = items.shape[0]
+        cdef int32_t *rows = &self.known_rows[0]
+        cdef float scale
+        if not (known and self.viewer.has_learned and user.scale):
+            fill(out, count, NAN)
+            fill(self._next(), count, NAN)
+            return
+        for i in range(count):
+            rows[i] = min(self.rows[i], known - 1)
+        dots(items[0].values, sizeof(Vector), rows, count, user.values, out)
+        for i in range(count):
+            scale = items[rows[i]].scale if self.rows[i] < known else 0
+            out[i] = out[i] * scale * user.scale - normaliser if scale else NAN
+        self._below_best(out)
 
     cdef void _categories(self) noexcept nogil:
         """The overlap with the latest item's, and the mean weight of the item's in recent ones."""

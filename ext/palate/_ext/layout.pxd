@@ -10,14 +10,16 @@ cdef enum:
     NEIGHBOURS = 48
     MEDOIDS = 3
     PICKS = 96
+    LEARNED_PICKS = 128
     TRAITS = 6  # age, gender, then user attributes
     ARMS = 256
     ROUNDS = 64
 
 # In the order of config.SOURCES.
 cdef enum:
-    CATALOGUE, PINNED, EXPLORE, BANDIT, DIFFERENT, FOLLOWING, AGAIN, SEARCH, THUMBS, COVISITATION
-    SHORT_TERM_TASTES, LONG_TERM_TASTES, ALS, MATCHING, FRESH, GROUP, TRENDING, SOURCE_COUNT
+    CATALOGUE, PINNED, EXPLORE, BANDIT, DIFFERENT, FOLLOWING, AGAIN, SEARCH, THUMBS, SEQUENCE, GRAPH
+    COVISITATION, SHORT_TERM_TASTES, LONG_TERM_TASTES, ALS, MATCHING, FRESH, GROUP, TRENDING
+    SOURCE_COUNT
 
 # After the last come the decks of newcomers' age and gender groups.
 cdef enum:
@@ -134,6 +136,14 @@ cdef struct Tastes:
     int64_t picks[PICKS]
     Vector content
     Vector factors
+
+# A user in the optional models. Here a scale gives a vector its length too.
+cdef struct Learned:
+    Vector upcoming  # the sequence model's last state
+    Vector lasting  # the mean of its states
+    Vector graph
+    float normaliser  # makes a product with `upcoming` a log-probability
+    int32_t picks[2][LEARNED_PICKS]  # of those two sources: the bundle's rows, then -1
 
 
 cdef inline int16_t logit_code(float log_odds) noexcept nogil:

@@ -7,9 +7,9 @@ from libc.string cimport memset
 from palate._ext.explore cimport Explorer
 from palate._ext.gate cimport EVERYONE, FOLLOWED, HELD, TAKEN, Gate, passes
 from palate._ext.layout cimport (
-    AGAIN, ALS, CATALOGUE, COVISITATION, DIMENSIONS, FOLLOWING, FOLLOWS, FRESH, GROUP,
-    LONG_TERM_TASTES, MATCHING, NEIGHBOURS, PINNED, SEARCH, SEARCHED, SHORT_TERM_TASTES,
-    SOURCE_COUNT, THUMB_UP, THUMBS, TRENDING, Deck, Item, Vector,
+    AGAIN, ALS, CATALOGUE, COVISITATION, DIMENSIONS, FOLLOWING, FOLLOWS, FRESH, GRAPH, GROUP,
+    LEARNED_PICKS, LONG_TERM_TASTES, MATCHING, NEIGHBOURS, PINNED, SEARCH, SEARCHED, SEQUENCE,
+    SHORT_TERM_TASTES, SOURCE_COUNT, THUMB_UP, THUMBS, TRENDING, Deck, Item, Vector,
 )
 from palate._ext.matches cimport Pool, bits_of, has_bit, lowest_bit
 from palate._ext.selection cimport keep_best, place_of, ranked, score_of, sift_down, sort_best
@@ -164,6 +164,7 @@ cdef class Merger:
         self.count += 1
 
     cdef void _add_personal(self, const Py_ssize_t *quota, Py_ssize_t limit) noexcept nogil:
+        cdef int source
         if self.gate.authors == EVERYONE:
             self._add_followed(self._end(quota[FOLLOWING], limit))
         self._add_list(
@@ -172,6 +173,9 @@ cdef class Merger:
         self._add_cued(SEARCH, SEARCHED, self._end(quota[SEARCH], limit))
         self.search_end = self.count
         self._add_cued(THUMBS, THUMB_UP, self._end(quota[THUMBS], limit))
+        for source in range(SEQUENCE, GRAPH + 1 if self.viewer.has_learned else 0):
+            self._add_list(source, self.viewer.learned.picks[source - SEQUENCE], LEARNED_PICKS,
+                           self._end(quota[source], limit))
         # Many users get nothing from those above, so their room comes out of the largest quota.
         self._add_covisited(min(quota[COVISITATION], limit) - self.count)
         self._add_neighbours(

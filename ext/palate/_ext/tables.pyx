@@ -4,7 +4,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from palate._ext cimport layout
 from palate._ext.layout cimport (
-    Deck, Fact, Item, Link, Post, Search, Slot, Standing, Tastes, Totals,
+    Deck, Fact, Item, Learned, Link, Post, Search, Slot, Standing, Tastes, Totals, Vector,
 )
 from palate._ext.selection cimport keep_best, place_of, ranked, sort_best
 from palate._ext.vectors cimport dots, prefetch, quantise
@@ -22,6 +22,8 @@ SEARCH = np.asarray(<Search[:1]><Search *>_sample).dtype
 FACT = np.asarray(<Fact[:1]><Fact *>_sample).dtype
 POST = np.asarray(<Post[:1]><Post *>_sample).dtype
 TASTES = np.asarray(<Tastes[:1]><Tastes *>_sample).dtype
+LEARNED = np.asarray(<Learned[:1]><Learned *>_sample).dtype
+VECTOR = np.asarray(<Vector[:1]><Vector *>_sample).dtype
 DIMENSIONS, TAGS, NUMBERS = layout.DIMENSIONS, layout.TAGS, layout.NUMBERS
 NEIGHBOURS, TRAITS = layout.NEIGHBOURS, layout.TRAITS
 FOLLOWS, FRIENDS, BLOCKS = layout.FOLLOWS, layout.FRIENDS, layout.BLOCKS

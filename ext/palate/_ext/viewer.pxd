@@ -1,6 +1,8 @@
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
-from palate._ext.layout cimport CUE_KINDS, MEDOIDS, NEIGHBOURS, PICKS, TRAITS, Entry, Link, Tastes
+from palate._ext.layout cimport (
+    CUE_KINDS, MEDOIDS, NEIGHBOURS, PICKS, TRAITS, Entry, Learned, Link, Tastes,
+)
 from palate._ext.tables cimport Tables
 
 cdef enum:
@@ -62,6 +64,8 @@ cdef class Viewer:
     cdef Tastes tastes
     cdef int32_t picks[PICKS]
     cdef Py_ssize_t pick_count
+    cdef Learned learned
+    cdef bint has_learned
     cdef float traits[TRAITS]
     # The short-term tastes and then the medoids, or -1; and the neighbours of each, plus one.
     cdef int32_t anchors[ANCHORS]

@@ -5,8 +5,8 @@ from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from palate._ext.layout cimport (
-    FOLLOWS, FRIENDS, MUTES, NEIGHBOURS, PICKS, SEARCHED, THUMB_DOWN, THUMB_UP, TRAITS, Entry,
-    Linked, Search, Slot, Tastes,
+    FOLLOWS, FRIENDS, LEARNED_PICKS, MUTES, NEIGHBOURS, PICKS, SEARCHED, THUMB_DOWN, THUMB_UP,
+    TRAITS, Entry, Learned, Linked, Search, Slot, Tastes,
 )
 from palate._ext.tables cimport Tables, check_rows, row_of, slot_of
 from palate._ext.vectors cimport prefetch
@@ -67,7 +67,7 @@ cdef class Viewer:
         memset(&self.tastes, 0, sizeof(Tastes))
         memset(self.cue_counts, 0, sizeof(self.cue_counts))
         self.pick_count = self.anchor_count = self.held_count = self.followed_count = 0
-        self.relations[0] = self.relation_mask = self.bans = 0
+        self.relations[0] = self.relation_mask = self.bans = self.has_learned = 0
         for i in range(ANCHORS):
             self.anchors[i] = -1
         for i in range(TRAITS):
@@ -313,6 +313,18 @@ cdef class Viewer:
             self.picks[self.pick_count] = row
             self.pick_count += row >= 0
         return uncached
+
+    def learn(self, bytes learned not None):
+        """Take what the optional models made of the user."""
+        cdef Py_ssize_t source, i
+        if len(learned) != sizeof(Learned):
+            raise ValueError("this is not what models learn")
+        memcpy(&self.learned, <const char *>learned, sizeof(Learned))
+        for source in range(2):
+            for i in range(LEARNED_PICKS):
+                if self.learned.picks[source][i] >= self.tables.capacity:
+                    raise ValueError("a pick is outside the catalogue")
+        self.has_learned = True
 
     def supply(self, int32_t anchor, const int32_t[::1] neighbours):
         """Give an anchor the neighbours that the cache lacked."""

@@ -7,5 +7,11 @@ FEATURES: tuple[str, ...]
 
 class Gatherer:
     features: NDArray[np.float32]
-    def __init__(self, viewer: Viewer, capacity: int) -> None: ...
+    def __init__(
+        self,
+        viewer: Viewer,
+        capacity: int,
+        sequence_items: NDArray[np.void] = ...,
+        graph_items: NDArray[np.void] = ...,
+    ) -> None: ...
     def gather(self, rows: NDArray[np.int32], count: int, now: int) -> None: ...

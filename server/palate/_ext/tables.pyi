@@ -13,6 +13,8 @@ SEARCH: np.dtype[np.void]
 FACT: np.dtype[np.void]
 POST: np.dtype[np.void]
 TASTES: np.dtype[np.void]
+LEARNED: np.dtype[np.void]
+VECTOR: np.dtype[np.void]
 DIMENSIONS: int
 TAGS: int
 NUMBERS: int

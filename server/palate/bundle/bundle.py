@@ -1,6 +1,7 @@
 """Everything that one training run made, and its files."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +13,34 @@ from numpy.typing import NDArray
 from palate._ext.features import FEATURES
 from palate._ext.tables import LINK, SLOT
 from palate.bundle.forest import Scorer, load_forest
+from palate.bundle.inference import Inference, load_inference
 from palate.bundle.projection import InputLayout, Projection
 from palate.bundle.schema import GROUPS, Schema
+from palate.bundle.second_pass import SecondPass, load_second_pass
+from palate.bundle.spaces import Space, UserModel
 from palate.errors import PalateError
 from palate.records import Rows, Table
 
 SNAPSHOT_FOLDER = "snapshot"
 ENCODERS_FOLDER = "encoders"
 RANKER_FOLDER = "ranker"
+SEQUENCE_FOLDER = "sequence"
+GRAPH_FOLDER = "graph"
+SECOND_PASS_FOLDER = "second_pass"
+INFERENCE_FOLDER = "inference"
 _FACTS_FILE = "facts.json"
 _LAYOUT_FILE = "item2vec.json"
 _PROJECTION_FILE = "item2vec.npz"
 _INDEX_FILE = "index.faiss"
 _ARRAYS = ("link_starts", "links", "groups", "cues", "cue_links")
+# Parts that a bundle may lack: each one's folder, its field and its loader.
+_PARTS: dict[str, tuple[str, Callable[[Path], Any]]] = {
+    RANKER_FOLDER: ("scorer", load_forest),
+    SEQUENCE_FOLDER: ("sequence", UserModel),
+    GRAPH_FOLDER: ("graph", Space),
+    SECOND_PASS_FOLDER: ("second_pass", load_second_pass),
+    INFERENCE_FOLDER: ("inference", load_inference),
+}
 
 
 class Facts(Struct):
@@ -49,6 +65,15 @@ class Bundle:
     cue_links: Table = field(default_factory=lambda: np.zeros(0, LINK))
     index: Any = None  # FAISS, with rows as ids
     scorer: Scorer | None = None
+    sequence: UserModel | None = None
+    graph: Space | None = None
+    second_pass: SecondPass | None = None
+    inference: Inference | None = None
+
+
+def with_part(bundle: Bundle, part: str, folder: Path) -> Bundle:
+    name, load = _PARTS[part]
+    return replace(bundle, **{name: load(folder)})
 
 
 def save_bundle(bundle: Bundle, projection: Projection | None, folder: Path) -> None:
@@ -79,8 +104,9 @@ def load_bundle(folder: Path | None) -> Bundle:
     bundle = Bundle(folder.name, folder, facts, **arrays)
     if (folder / _INDEX_FILE).exists():
         bundle.index = faiss.read_index(str(folder / _INDEX_FILE), faiss.IO_FLAG_MMAP_IFC)
-    if (folder / RANKER_FOLDER).exists():
-        bundle.scorer = load_forest(folder / RANKER_FOLDER)
+    for part in _PARTS:
+        if (folder / part).exists():
+            bundle = with_part(bundle, part, folder / part)
     return bundle
 
 

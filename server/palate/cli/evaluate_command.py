@@ -35,6 +35,13 @@ def add_arguments(parser: ArgumentParser) -> None:
             metavar="ATTRIBUTE",
             help=f"the label that neighbours should share (default: {usual})",
         )
+    parser.add_argument(
+        "--compare",
+        nargs="*",
+        type=str.lower,
+        metavar="MODEL",
+        help="train these optional models, or all, and set each beside the default",
+    )
     logged = parser.add_argument_group(
         "off-policy estimates",
         "With --feed or --bundle, nothing is trained or held out: the served log says how many "
@@ -50,12 +57,33 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if arguments.feed or arguments.bundle:
+    if not 1 <= arguments.k <= 500 or not 0 < arguments.test_share < 1:
+        raise InputError("--k must be from 1 to 500, and --test-share between 0 and 1")
+    if arguments.compare is not None:
+        if arguments.feed or arguments.bundle or arguments.on:
+            raise InputError("--compare trains its own models; leave out --feed, --bundle and --on")
+        _compare(arguments)
+    elif arguments.feed or arguments.bundle:
         _estimate(arguments)
     elif arguments.on:
         raise InputError("--on needs a target; add --feed or --bundle")
     else:
         _hold_out(arguments)
+
+
+def _compare(arguments: Namespace) -> None:
+    from palate.evaluation.comparison import compare
+
+    results = list(compare(arguments.data, arguments.compare, arguments.k, print))
+    print(
+        f"\n{'':10}{f'NDCG@{arguments.k}':>16}{'gain':>18}{'training':>11}{'feed':>10}{'refresh':>10}"
+    )
+    for name, ndcg, gain, training, feed, refresh in results:
+        print(
+            f"{name:10}{ndcg.mean:7.4f} ± {1.96 * ndcg.error:.4f}{gain.mean:+9.4f} ± "
+            f"{1.96 * gain.error:.4f}{training:9.0f} s{feed * 1e6:7.0f} µs{refresh * 1e6:7.0f} µs"
+        )
+    print("\nIntervals are 95%. Training includes the ranker. The last two are CPU, less gRPC's.")
 
 
 def _estimate(arguments: Namespace) -> None:
@@ -67,8 +95,6 @@ def _estimate(arguments: Namespace) -> None:
 
 def _hold_out(arguments: Namespace) -> None:
     k = arguments.k
-    if not 1 <= k <= 500 or not 0 < arguments.test_share < 1:
-        raise InputError("--k must be from 1 to 500, and --test-share between 0 and 1")
     from palate.evaluation.content import Levels
     from palate.evaluation.offline import evaluate
 

@@ -24,7 +24,6 @@ Pixels = NDArray[np.uint8]
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     with Connection(0) as pipe, suppress(EOFError, ConnectionError):
         try:
             read = _load(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.bundle.projection import Part
+from palate.bundle.projection import Part, unit
 from palate.config import nearest
 from palate.errors import InputError
 from palate.ingest.columns import plain
@@ -12,7 +12,7 @@ from palate.ingest.rules import quoted
 from palate.ingest.spellings import is_absent
 from palate.records import Item
 from palate.training.neighbour_precision import mean_average_precision
-from palate.training.train import Training
+from palate.training.run import Training
 from palate.training.unseen import Unseen, rank_unseen
 
 FUSED = "item2vec"
@@ -65,15 +65,16 @@ def content_report(training: Training, labels: list[tuple[str, str]], k: int) ->
     report = ContentReport({}, {})
     if not fusion.projection:
         return report
-    if np.count_nonzero(content.aside) >= _LEAST_UNSEEN:
+    raw = {name: _centred(part) for name, part in content.parts.items()}
+    if np.count_nonzero(unseen := content.unseen()) >= _LEAST_UNSEEN:
         likes = content.by_place(training.likes)
-        for name, part in {**content.parts, FUSED: Part.whole(fusion.vectors)}.items():
-            if (found := rank_unseen(part, content.keys, content.aside, likes)).ranks:
+        for name, part in {**raw, FUSED: Part.whole(fusion.vectors)}.items():
+            if (found := rank_unseen(part, content.keys, unseen, likes)).ranks:
                 report.unseen[name] = found
     if content.parts and any(map(any, labels)):
         if fusion.projection.layout.vocabulary:
             fusion = content.fuse(training.likes, random, labels=False)
-        for name, part in {**content.parts, FUSED: Part.whole(fusion.vectors)}.items():
+        for name, part in {**raw, FUSED: Part.whole(fusion.vectors)}.items():
             places = random.permutation(np.flatnonzero(part.places >= 0))[:_MOST_ITEMS]
             vectors, scores = part.vectors[part.places[places]], []
             for level in (0, 1):
@@ -81,3 +82,10 @@ def content_report(training: Training, labels: list[tuple[str, str]], k: int) ->
                 scores.append(mean_average_precision(vectors[own != ""], own[own != ""], k))
             report.neighbours[name] = Precision(len(places), *scores)
     return report
+
+
+def _centred(part: Part) -> Part:
+    """As item2vec's input is, which alone can double a score."""
+    vectors = part.vectors.astype(np.float32)
+    vectors -= vectors.sum(axis=0) / (len(vectors) + 1)
+    return part._replace(vectors=unit(vectors).astype(np.float16))

@@ -20,10 +20,10 @@ from palate.state.catalogue import showable
 from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.shortlists import Shortlists
-from palate.state.writes import finish_interrupted_import
-from palate.storage.store import existing_store
-from palate.training.dataset import Histories, Likes, Mask, read_dataset
-from palate.training.train import Training
+from palate.training.dataset import Histories, Likes, Mask
+from palate.training.models.query_log import QueryLog
+from palate.training.run import Training
+from palate.training.train import current_dataset
 
 Split = Literal["time", "last"]
 _SOURCES = Quotas.__struct_fields__
@@ -53,9 +53,8 @@ def evaluate(
     levels: Levels = _USUAL_LEVELS,
 ) -> Report:
     """The served bundle is left alone: the one trained here is thrown away."""
-    settings, store = load_settings(data), existing_store(data)
-    finish_interrupted_import(data, store)
-    dataset, weights = read_dataset(store), ActionWeights(settings)
+    settings, dataset = load_settings(data), current_dataset(data)
+    weights = ActionWeights(settings)
     events, labels = dataset.events(), labels_of(list(dataset.items.values()), levels)
     histories = Histories(events, dataset)
     keys = histories.entries["item"]
@@ -77,6 +76,8 @@ def evaluate(
         )
         training.run()
         content = content_report(training, labels, k)
+        if settings.models.infer:
+            histories.queries_of = QueryLog(dataset.keeping(test.kept)).at
         del training
         bundle = load_bundle(Path(scratch))
         columns = copied_columns(open_columns(Path(scratch) / SNAPSHOT_FOLDER), None)

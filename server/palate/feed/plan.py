@@ -9,13 +9,8 @@ from palate.config import AUTHORS, FeedSettings
 from palate.records import HOUR, keys_of
 
 _FOREVER_HOURS = 1e9
-_SHARING_ROOM = (
-    "following",
-    "again",
-    "search",
-    "thumbs",
-    "matching",
-)  # they take room that other sources leave
+# These take room that other sources leave.
+_SHARING_ROOM = ("following", "again", "search", "thumbs", "sequence", "graph", "matching")
 _LEADS = {"ranked": NEWCOMERS_DECK, "trending": TRENDING_DECK, "different": DIFFERENT_DECK}
 
 

@@ -14,10 +14,11 @@ from palate._ext.merge import Merger
 from palate._ext.pages import take
 from palate._ext.rules import Rules
 from palate._ext.sampling import Picker
-from palate._ext.tables import DIFFERENT_DECK, NEIGHBOURS, NEWCOMERS_DECK, Tables
+from palate._ext.tables import DIFFERENT_DECK, NEIGHBOURS, NEWCOMERS_DECK, VECTOR, Tables
 from palate._ext.viewer import Viewer
 from palate.bundle.bundle import Bundle
 from palate.bundle.schema import NO_GROUP, group_of
+from palate.bundle.second_pass import HISTORY
 from palate.config import MAX_CANDIDATES
 from palate.feed.filters import Filters
 from palate.feed.plan import Plan
@@ -34,6 +35,7 @@ from palate.storage.served import Choice
 from palate.storage.store import Profile
 
 _CAPACITY = MAX_CANDIDATES + ROOM
+_NO_ITEMS = np.zeros(0, VECTOR)
 _SEARCH_SECONDS = 0.005
 _FILTER_TRIES = 3
 _log = logging.getLogger(__name__)
@@ -97,7 +99,8 @@ class Ranking:
         )
         self.viewer = Viewer(self.tables, weights)
         self.merger = merger = Merger(self.viewer, _CAPACITY)
-        self.gatherer = Gatherer(self.viewer, _CAPACITY)
+        spaces = (space.items if space else _NO_ITEMS for space in (bundle.sequence, bundle.graph))
+        self.gatherer = Gatherer(self.viewer, _CAPACITY, *spaces)
         self.degraded, self.cohort = False, KNOWN_USER
         self.rules, self.picker = Rules(self.viewer, merger.rows), Picker(_CAPACITY)
         self._explorer = Explorer(self.viewer, merger.rows, merger.sources, merger.anchors)
@@ -120,21 +123,31 @@ class Ranking:
         viewer.read(profile.history, profile.seen, now - plan.seen_time, now - plan.engaged_time)
         viewer.heed(profile.searches)
         viewer.relate(profile.relations, user)
-        tastes = profile.tastes
         if profile.tastes_stamp != self._tastes.stamp:
-            tastes = self._tastes.make(viewer)
-            self.tally.taste_misses += bool(tastes)
-        if profile.declared:
-            declared = decode_declared(profile.declared)
-            group = group_of(declared)
-            uncached = viewer.adopt(tastes, self.bundle.facts.schema.traits(declared))
+            profile = self._tastes.remade(viewer, profile)
+            self.tally.taste_misses += bool(profile.tastes)
+        if profile.learned:
+            viewer.learn(profile.learned)
+        person = decode_declared(profile.declared) if profile.declared else None
+        if profile.inferred and self.bundle.inference:
+            person = self.bundle.inference.completed(person, profile.inferred)
+        if person:
+            group = group_of(person)
+            uncached = viewer.adopt(profile.tastes, self.bundle.facts.schema.traits(person))
         else:
-            group, uncached = NO_GROUP, viewer.adopt(tastes)
+            group, uncached = NO_GROUP, viewer.adopt(profile.tastes)
         self._group = self._groups[group]
         self.cohort = KNOWN_USER if viewer.liked_count else NEWCOMERS + group
         self.tally.neighbour_lookups += viewer.anchor_count
         self.tally.neighbour_misses += len(uncached)
         self.degraded = bool(uncached) and not self._look_up(uncached, seconds_left)
+
+    def current(self, profile: Profile) -> Profile:
+        """With its tastes and vectors up to date. Load a user after this, not before."""
+        if profile.tastes_stamp == self._tastes.stamp:
+            return profile
+        self.viewer.read(profile.history)
+        return self._tastes.remade(self.viewer, profile)
 
     def page(self, ask: Ask) -> Page:
         self.tally.feeds += 1
@@ -188,6 +201,9 @@ class Ranking:
         if count:
             self.gatherer.gather(self.merger.rows, count, ask.now)
             self._scorer.score(self.gatherer.features, count, scores)
+            if second_pass := self.bundle.second_pass:
+                latest, features = self.viewer.latest(HISTORY), self.gatherer.features
+                second_pass.adjust(latest, self.merger.rows, features, scores, count)
         rules.start(
             self._explorer.seat(count, scores) if exploring else count, scores,
             feed.dislike_penalty, feed.author_spacing, feed.category_spacing,

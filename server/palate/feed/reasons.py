@@ -15,6 +15,8 @@ _TEXTS = {
     "different": "Something completely different",
     "search": "Related to your searches",
     "thumbs": "People who gave {} a thumbs up gave this one too",
+    "sequence": "A likely next step after your recent activity",
+    "graph": "Connected to things that you liked",
     "following": "From an author you follow",
     "again": "You liked this before",
     "matching": "Close to your tastes",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,13 @@ class _Job:
     item: Item
     awaited: int
     vectors: dict[str, Halves] = field(default_factory=dict)
+    failed: bool = False
+
+
+class Arrived(NamedTuple):
+    rows: Rows
+    vectors: Floats
+    unread: Rows  # those of the rows with a part that could not be read
 
 
 class Arrivals:
@@ -69,8 +77,8 @@ class Arrivals:
             for queue in queues or [self._ready]:
                 queue.append(job)
 
-    def take(self, most: int) -> tuple[Rows, Floats] | None:
-        """Keep the lanes busy, and return some of the items whose parts have all been read."""
+    def take(self, most: int) -> Arrived | None:
+        """Keep the lanes busy, and return some of the items whose parts have all been tried."""
         for modality in self._embedders:
             self._tend(modality)
         if not self._projection or not (jobs := self._latest(self._ready, most)):
@@ -83,7 +91,8 @@ class Arrivals:
             for name in self._embedders
         }
         vectors = self._projection.project(layout.inputs([job.item for job in jobs], parts))
-        return np.array([job.row for job in jobs], np.int32), vectors
+        rows = np.array([job.row for job in jobs], np.int32)
+        return Arrived(rows, vectors, rows[[job.failed for job in jobs]])
 
     def await_batch(self) -> None:
         wait([batch for _, batch in self._running.values()], return_when=FIRST_COMPLETED)
@@ -108,6 +117,7 @@ class Arrivals:
         for job, place in zip(jobs, places, strict=True):
             if place >= 0:
                 job.vectors[modality] = vectors[place]
+            job.failed |= bool(place < 0)
             job.awaited -= 1
             if not job.awaited:
                 self._ready.append(job)

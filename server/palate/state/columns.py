@@ -26,6 +26,7 @@ DECLARED = 1  # an upsert or a deletion named the item
 MOVED = 2  # its vector is newer than the bundle's index
 INDEXED = 4  # its vector is in the bundle's index
 TAKEN_DOWN = 8  # it is hidden or deleted
+LENT = 16  # it has no content, so any vector that it has is ALS's
 TRENDING_LENGTH = 2048
 FRESH_LENGTH = 128
 NO_TREND = -1e18  # of the total: finite, so that an item's share of nothing is not NaN

@@ -15,7 +15,7 @@ from palate.records import SECOND, Deletions, Events, Floats, Items, Merge, Reco
 from palate.state import neighbours
 from palate.state.arrivals import Arrivals
 from palate.state.catalogue import Catalogue
-from palate.state.columns import INDEXED, MOVED, copied_columns, empty_columns, open_columns
+from palate.state.columns import INDEXED, LENT, MOVED, copied_columns, empty_columns, open_columns
 from palate.state.control import generation_folder
 from palate.state.counters import ActionWeights, count_events
 from palate.state.shortlists import Shortlists
@@ -28,6 +28,7 @@ _IDLE_LISTS_INTERVAL = 10 * SECOND
 _ITEMS_A_SLICE = 16
 _ROWS_A_SLICE = 32
 _USERS_A_SLICE = 128
+_MODELLED_USERS_A_SLICE = 16
 _FIRST_USER, _LAST_USER = -(2**63), 2**63 - 1
 
 
@@ -108,7 +109,9 @@ class Follower:
             neighbours.search_and_cache(columns, tables, self.bundle.index, rows)
         if self._viewer.tables is not tables:
             self._viewer = Viewer(tables, self._weights)
-        users = _take(self._changed_users, _USERS_A_SLICE) or self._sweep()
+        modelled = self.bundle.sequence or self.bundle.graph or self.bundle.inference
+        count = _MODELLED_USERS_A_SLICE if modelled else _USERS_A_SLICE
+        users = _take(self._changed_users, count) or self._sweep(count)
         if users := list(filter(self._serves, users)):
             self.tastes.refresh(self._store, self._viewer, users)
         waiting = self.arrivals.ready or self._uncached or self._changed_users
@@ -137,6 +140,9 @@ class Follower:
     def _fold_events(self, records: list[Events]) -> None:
         item_ids = dict.fromkeys(name for record in records for name in record.item_ids)
         merged = Events(b"".join(record.packed for record in records), [], list(item_ids), [])
+        self._changed_users |= dict.fromkeys(
+            merged.table["user"][merged.table["searched"]].tolist()
+        )
         rows = self.catalogue.rows_of_events(merged)
         columns, events, rows = self.catalogue.columns, merged.table[rows >= 0], rows[rows >= 0]
         engaged = count_events(columns, rows, events, self._weights)
@@ -145,18 +151,21 @@ class Follower:
         acted = self._weights.of(events["action"], events["value"]) != 0
         self._changed_users |= dict.fromkeys(events["user"][acted].tolist())
 
-    def _place(self, rows: Rows, vectors: Floats) -> None:
-        catalogue = self.catalogue
-        read = vectors.any(axis=1)  # an item with nothing to read keeps what ALS lent it
-        unfindable = catalogue.columns.listings["flags"][rows] & (INDEXED | MOVED) == 0
+    def _place(self, rows: Rows, vectors: Floats, unread: Rows) -> None:
+        catalogue, listings = self.catalogue, self.catalogue.columns.listings
+        listings["digest"][unread] = 0  # so that sending the item again tries again
+        # An item that still has nothing to read keeps what ALS lent it.
+        read = vectors.any(axis=1) | (listings["flags"][rows] & LENT == 0)
+        listings["flags"][rows[read]] &= ~np.uint32(LENT)
+        unfindable = listings["flags"][rows] & (INDEXED | MOVED) == 0
         rows = np.union1d(catalogue.set_content(rows[read], vectors[read]), rows[unfindable])
         neighbours.link_moved(catalogue.columns, catalogue.tables, self.bundle.index, rows)
 
-    def _sweep(self) -> list[int]:
+    def _sweep(self, count: int) -> list[int]:
         """The next users whose tastes were made with another bundle, or not at all."""
         if self._swept_to > _LAST_USER:
             return []
-        stamps = self._store.tastes_stamps(self._swept_to, _USERS_A_SLICE)
+        stamps = self._store.tastes_stamps(self._swept_to, count)
         self._swept_to = (stamps[-1][0] if stamps else _LAST_USER) + 1
         return [user for user, stamp in stamps if stamp != self.tastes.stamp]
 

@@ -57,6 +57,7 @@ def link_moved(columns: Columns, tables: Tables, index: Any, rows: Rows) -> None
     columns.moved[first : first + len(new)] = new
     columns.totals["moved"] += len(new)
     columns.listings["flags"][new] |= MOVED
-    rows = rows[columns.items["content_scale"][rows] > 0]
+    has_vector = columns.items["content_scale"][rows] > 0
+    columns.neighbours[rows[~has_vector]], rows = 0, rows[has_vector]
     for row, near in zip(rows, search_and_cache(columns, tables, index, rows), strict=True):
         tables.offer_neighbour(row, near)

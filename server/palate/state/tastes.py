@@ -1,15 +1,22 @@
-"""Long-term tastes: kept in the profile, with a stamp that names what they were made with."""
+"""What is slow to work out from a profile: kept in it, with a stamp that names what made it."""
 
 import os
 from collections.abc import Sequence
 
+import numpy as np
+
+from palate._ext.tables import DIMENSIONS, LEARNED
 from palate._ext.tastes import make_tastes
 from palate._ext.viewer import Viewer
 from palate.bundle.bundle import Bundle
+from palate.bundle.spaces import packed
 from palate.records import key_of
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
-from palate.storage.store import Store
+from palate.state.profiles import ENTRY
+from palate.storage.store import Profile, Store
+
+_GRAPH_LIKES = 50
 
 
 class TasteMaker:
@@ -17,23 +24,50 @@ class TasteMaker:
         popular = columns.items[: bundle.facts.als_rows]
         self._factors = popular["factors"].copy()
         self._scales = popular["factor_scale"] * popular["factor_norm"]
-        self._facts = bundle.facts
+        self._bundle = bundle
         self.stamp = key_of(f"{bundle.name} {weights.fingerprint}") | 1
 
     def make(self, viewer: Viewer) -> bytes:
         """The tastes of the history that the viewer has read."""
-        facts = self._facts
+        facts = self._bundle.facts
         return make_tastes(
             viewer, facts.taste_radius, facts.als_confidence, self._factors, self._scales
         )
+
+    def remade(self, viewer: Viewer, profile: Profile) -> Profile:
+        """With all that is under the stamp made anew. The viewer must have read its history."""
+        bundle, learned, inferred = self._bundle, b"", b""
+        if (bundle.sequence or bundle.graph) and (profile.history or profile.searches):
+            learned = self._learn(viewer, profile)
+        if bundle.inference and profile.queries:
+            inferred = bundle.inference.infer(profile.queries)
+        return Profile(self.stamp, self.make(viewer), learned, inferred, *profile[4:])
 
     def refresh(self, store: Store, viewer: Viewer, users: Sequence[int]) -> None:
         made = {}
         for user, profile in store.profiles(users).items():
             if profile.tastes_stamp != self.stamp:
                 viewer.read(profile.history)
-                made[user] = profile._replace(tastes_stamp=self.stamp, tastes=self.make(viewer))
+                made[user] = self.remade(viewer, profile)
                 os.sched_yield()  # a feed that is waiting for this core goes first
         if made:
             with store.transaction():
                 store.put_tastes(made)
+
+    def _learn(self, viewer: Viewer, profile: Profile) -> bytes:
+        sequence, graph = self._bundle.sequence, self._bundle.graph
+        history = np.frombuffer(profile.history, ENTRY)
+        rows = viewer.tables.find(np.ascontiguousarray(history["item"]))
+        learned, vectors = np.zeros(1, LEARNED), np.zeros((3, DIMENSIONS), np.float32)
+        picks = learned["picks"][0]
+        picks[:] = -1
+        if sequence:
+            vectors[:2] = sequence.vectors(history, rows, profile.searches)
+            if vectors[0].any() and len(logits := sequence.pick(vectors[0], rows, picks[0])):
+                learned["normaliser"] = np.logaddexp.reduce(logits)
+        if graph:
+            vectors[2] = graph.mean(np.array(viewer.latest(_GRAPH_LIKES), np.int32))
+            if vectors[2].any():
+                graph.pick(vectors[2], rows, picks[1])
+        learned["upcoming"], learned["lasting"], learned["graph"] = packed(vectors)
+        return learned.tobytes()

@@ -152,7 +152,8 @@ def set_problems(store: Store, kind: MediaKind, problems: Mapping[str, str]) -> 
         store.sql.executemany(
             f"""DELETE FROM media_problems WHERE kind = :kind AND digest = :digest;
             DELETE FROM marks WHERE kind = :kind AND item_id IN (SELECT item_id {holders});
-            INSERT INTO media_problems SELECT :digest, :kind, :reason WHERE :reason != '';
+            INSERT INTO media_problems SELECT digest, kind, :reason {holders}
+                AND :reason != '' LIMIT 1;
             INSERT INTO marks SELECT item_id, kind, :reason {holders} AND :reason != ''""",
             changes,
         )

@@ -9,10 +9,12 @@ from msgspec import structs
 from palate._ext.tables import DIMENSIONS
 from palate.bundle.projection import OWN_VECTOR, InputLayout, Part, Projection
 from palate.progress import Say
-from palate.records import Floats, Item, Rows, keys_of
+from palate.records import MODALITIES, Floats, Item, Rows, keys_of
 from palate.state.catalogue import Catalogue
+from palate.state.columns import TAKEN_DOWN
+from palate.state.embeddings import source_of
 from palate.training.attributes import Survey
-from palate.training.dataset import Likes
+from palate.training.dataset import Likes, Mask
 from palate.training.embedding import Embedding
 from palate.training.item2vec import train_item2vec
 from palate.training.pairs import is_set_aside, visit_pairs
@@ -36,6 +38,7 @@ class Content:
         self.aside, self._rows = is_set_aside(self.keys), catalogue.tables.find(self.keys)
         self._places: Rows = np.full(catalogue.columns.count, -1, np.int32)
         self._places[self._rows] = np.arange(len(items))
+        self._flags = catalogue.columns.listings["flags"]
         self._embeddings: dict[str, Part] = {}
         self.parts: dict[str, Part] = {}  # the embeddings, and items' own vectors
 
@@ -46,6 +49,23 @@ class Content:
         spread = np.zeros((len(self._places), DIMENSIONS), np.float32)
         spread[self._rows] = vectors
         return spread
+
+    def unseen(self, count: int | None = None) -> Mask:
+        """Those of the first so many that are set aside. A deleted one may have lost its files."""
+        kept = self.aside & (self._flags[self._rows] & TAKEN_DOWN == 0)
+        kept[len(kept) if count is None else count :] = False
+        return kept
+
+    def unread_rows(self) -> Rows:
+        """Of items with a part that could not be read."""
+        unread = [
+            place
+            for modality in MODALITIES
+            if (part := self._embeddings.get(modality))
+            for place in np.flatnonzero(part.places < 0).tolist()
+            if source_of(self.items[place], modality)
+        ]
+        return self._rows[unread]
 
     def read(
         self, embedding: Embedding, likes: Likes, random: np.random.Generator, say: Say

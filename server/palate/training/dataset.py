@@ -1,6 +1,7 @@
 """What the log says, in the shapes that training reads."""
 
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from sys import intern
 from typing import NamedTuple
@@ -62,6 +63,11 @@ class Dataset:
     def events_until(self, position: int) -> int:
         records = self.records[: bisect_right(self.positions, position)]
         return sum(len(record.table) for record in records if isinstance(record, Events))
+
+    def items_until(self, position: int) -> int:
+        """So many of the first items."""
+        records = self.records[: bisect_right(self.positions, position)]
+        return len({item.item_id for r in records if isinstance(r, Items) for item in r.items})
 
     def events(self) -> Table:
         """Every event, in order of arrival."""
@@ -191,6 +197,7 @@ class Histories:
         self.users, self.starts = users.astype(np.int32), np.append(firsts, len(ordered))
         self._dataset, self.searches = dataset, dataset.searches()
         self._searchers = self.searches["user"].copy()
+        self.queries_of: Callable[[int, int], bytes] = lambda key, now: b""  # if a model reads them
 
     def numbers(self, keys: Keys) -> Rows:
         """Each user's place in user_keys, or -1."""
@@ -215,6 +222,7 @@ class Histories:
             declared=encode_declared(declared) if declared else b"",
             relations=relations and as_of(relations, now),
             searches=self.searches_of(key, now - unsearched),
+            queries=self.queries_of(key, now - unsearched),
             history=history,
         )
 

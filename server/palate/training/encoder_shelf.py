@@ -4,17 +4,16 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from palate.bundle.shelf import flush
 from palate.encoders.spec import SPEC_FILE, read_spec
 from palate.errors import InputError, NotFoundError
+from palate.progress import Say
 from palate.storage.locks import folder_lock
 from palate.training.encoder_sources import Precision, Reads, model_folder, what_it_reads
-
-Say = Callable[[str], None]
 
 _SHELF = "encoders"
 _NAME = re.compile(r"\w[\w.-]{0,127}", re.ASCII)

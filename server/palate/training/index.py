@@ -17,8 +17,13 @@ _RECALL = 0.98
 _BLOCK = 8192
 
 
-def build_index(vectors: Floats, rows: Rows, random: np.random.Generator) -> Any:
-    """An index of some rows: exact when small, else inverted lists probed for a set recall."""
+def build_index(
+    vectors: Floats, rows: Rows, random: np.random.Generator, queries: Floats | None = None
+) -> Any:
+    """An index of some rows: exact when small, else inverted lists probed for a set recall.
+
+    The recall is that of the queries, or else of the vectors themselves.
+    """
     if not len(rows):
         return None
     vectors = vectors[rows]
@@ -30,7 +35,8 @@ def build_index(vectors: Floats, rows: Rows, random: np.random.Generator) -> Any
     index = faiss.index_factory(DIMENSIONS, f"IVF{lists},SQfp16", faiss.METRIC_INNER_PRODUCT)
     index.train(vectors[random.permutation(len(rows))[: 64 * lists]])
     index.add_with_ids(vectors, rows.astype(np.int64))
-    queries = vectors[random.permutation(len(rows))[:500]]
+    if queries is None:
+        queries = vectors[random.permutation(len(rows))[:500]]
     # By distance rather than by id, since items with the same content tie.
     least = faiss.knn(queries, vectors, NEIGHBOURS, faiss.METRIC_INNER_PRODUCT)[0][:, -1:] - 2e-4
     index.nprobe = 4

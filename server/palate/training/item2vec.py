@@ -19,6 +19,7 @@ _DROPPED_TOKENS = 0.2
 _DROPPED_PARTS = 0.15
 _MOST_DROPOUT = 0.5
 _SAMPLE = 20_000
+_EXAMPLES_TO_SPAN = 200
 
 
 class _Net(torch.nn.Module):
@@ -109,6 +110,12 @@ def _untrained(
     dense: Floats = np.zeros((width, DIMENSIONS), np.float32)
     axes = np.linalg.eigh(joined.T @ joined)[1][:, ::-1][:, :DIMENSIONS]
     dense[:, : axes.shape[1]] = axes * scales[:, None]
+    for name, span in layout.spans():
+        # A few examples span a few directions, and later items differ in all the others.
+        unknown = max(1 - len(inputs.parts[name].vectors) / _EXAMPLES_TO_SPAN, 0) / DIMENSIONS
+        if width > DIMENSIONS:
+            noise = random.standard_normal(dense[span].shape, np.float32)
+            dense[span] += unknown**0.5 * scales[span, None] * noise
     # A rotation spreads the variance over all dimensions, which suits rounding to bytes.
     dense = dense @ np.linalg.qr(random.standard_normal((DIMENSIONS, DIMENSIONS), np.float32))[0]
     tokens = random.standard_normal((len(layout.vocabulary), DIMENSIONS), np.float32)

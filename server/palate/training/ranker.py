@@ -1,5 +1,6 @@
 """Trains the XGBoost ranker to pick the liked item out of a request's candidates."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,11 +8,15 @@ import xgboost
 
 from palate._ext.features import FEATURES
 from palate.config import RankerSettings
-from palate.progress import progress_bar
+from palate.progress import Say, progress_bar
 from palate.records import Floats
 from palate.training.examples import Examples, is_checked
+from palate.training.foreign_ranker import compile_foreign
+from palate.training.forest_compiler import compile_forest
+from palate.training.served_rows import Served
 
-LEAST_EXAMPLES = 400
+XGBOOST_FILE = "xgboost.ubj"
+_LEAST_EXAMPLES = 400
 _CHECK_EVERY = 10
 _PATIENCE = 4
 
@@ -20,6 +25,45 @@ class Ranker(NamedTuple):
     booster: xgboost.Booster
     # The liked item's probability among the candidates, over that of a blind guess.
     lift: float
+
+
+def fit_ranker(
+    examples: Examples, served: Served, settings: RankerSettings, data: Path, folder: Path, say: Say
+) -> bool:
+    """Compile the settings' ranker into the folder, or train one if there are examples enough."""
+    if settings.file:
+        say(compile_foreign(data / Path(settings.file).expanduser(), folder, settings.scorer))
+        return True
+    found, (on_pages, unbiased, attention, _) = len(examples.users), served
+    if found + on_pages.asked < _LEAST_EXAMPLES:
+        say(
+            f"Skipped the ranker: it needs {_LEAST_EXAMPLES} held-out likes that a source "
+            f"proposed, and has {found}. Feeds go by likeness and popularity."
+        )
+        return False
+    say(f"The sources proposed {found / max(examples.asked, 1):.0%} of held-out likes.")
+    if on_pages.asked:
+        say(f"The ranker also learns from {on_pages.asked:,} likes on served pages.")
+        examples = examples.joined(on_pages)
+    if attention.shares[-1] < 1:
+        second, tenth = attention.shares[[1, 9]]
+        say(
+            f"By {attention.swaps:,} swaps, the second slot gets {second:.0%} of the first's "
+            f"attention, and the tenth {tenth:.0%}."
+        )
+    booster, lift = train_ranker(examples, settings)
+    booster.save_model(folder / XGBOOST_FILE)
+    compile_forest(booster, folder, settings.scorer)
+    say(
+        f"The ranker has {booster.num_boosted_rounds()} trees, and finds a liked item "
+        f"{lift:.1f} times as likely as chance does."
+    )
+    if unbiased.asked:
+        say(
+            f"On {unbiased.asked:,} likes of items drawn at random, which it did not train on, "
+            f"it puts the liked item first in {pair_accuracy(booster, unbiased):.0%} of pairs."
+        )
+    return True
 
 
 def train_ranker(examples: Examples, settings: RankerSettings) -> Ranker:

@@ -11,11 +11,11 @@ import torch
 from torch.nn.functional import normalize
 
 from palate.encoders.spec import read_spec
+from palate.progress import Say
 from palate.training.encoder_export import export
 from palate.training.encoder_originals import TextOriginal, load_original
 from palate.training.encoder_samples import text_samples
 from palate.training.encoder_shelf import (
-    Say,
     changing_shelf,
     installed_encoder,
     new_encoder,

@@ -12,26 +12,28 @@ from numpy.typing import NDArray
 from palate.bundle import shelf
 from palate.bundle.bundle import load_bundle
 from palate.errors import PalateError
-from palate.feed.plan import Plan
-from palate.feed.ranking import Ranking
 from palate.records import Keys
-from palate.training.dataset import Histories, Likes, Mask
-from palate.training.examples import is_checked, replayed
-from palate.training.replay import Replay
+from palate.training.dataset import Likes, Mask
+from palate.training.examples import is_checked
+
+ByUser = NDArray[np.float64]
 
 _FILE = "quality.json"
-_DEPTH = 50
-_MOST_LIKES = 1500
-_LEAST_USERS = 20
+DEPTH = 50
+LEAST_USERS = 20
 _CLEAR_SHARE = 0.2  # of what the old score has over chance
 _CLEAR_ERRORS = 2
-FEED, UNSEEN = f"NDCG@{_DEPTH} on held-out likes", "AUC on items with no events"
+FEED, UNSEEN = f"NDCG@{DEPTH} on held-out likes", "AUC on items with no events"
 _CHANCE = {FEED: 0.0, UNSEEN: 0.5}
 
 
 class Score(Struct, frozen=True):
     mean: float
     error: float
+
+    @staticmethod
+    def of(values: ByUser) -> "Score":
+        return Score(float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5))
 
 
 Quality = dict[str, Score]
@@ -60,11 +62,9 @@ def save_quality(quality: Quality, folder: Path) -> None:
     (folder / _FILE).write_bytes(json.encode(quality))
 
 
-def quality_of(by_user: dict[str, NDArray[np.float64]]) -> Quality:
+def quality_of(by_user: dict[str, ByUser]) -> Quality:
     return {
-        name: Score(float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5))
-        for name, values in by_user.items()
-        if len(values) >= _LEAST_USERS
+        name: Score.of(values) for name, values in by_user.items() if len(values) >= LEAST_USERS
     }
 
 
@@ -96,17 +96,9 @@ def validation_likes(likes: Likes, user_keys: Keys, known: Mask) -> NDArray[np.i
         likes.users[places], return_index=True, return_inverse=True, return_counts=True
     )
     latest = np.where(counts > 1, np.clip(counts // 10, 1, 10), 0)
-    return places[np.arange(len(places)) >= (firsts + counts - latest)[user]][:_MOST_LIKES]
+    return places[np.arange(len(places)) >= (firsts + counts - latest)[user]]
 
 
-def feed_gains(
-    replay: Replay, ranking: Ranking, plan: Plan, histories: Histories, asked: Likes
-) -> NDArray[np.float64]:
-    """For each user, the mean NDCG of requests that were made just before their likes."""
-    gains = np.zeros(len(asked.rows))
-    for number, ask, count, liked in replayed(replay, ranking, plan, histories, asked):
-        scores = ranking.score(ask, count)[:count]
-        if (rank := np.count_nonzero(scores >= scores[liked])) <= _DEPTH:
-            gains[number] = 1 / np.log2(1 + rank)
-    users = np.unique(asked.users, return_inverse=True)[1]
-    return np.bincount(users, gains) / np.bincount(users)
+def ndcg_by_user(ranks: NDArray[np.float64], likes: Likes, depth: int = DEPTH) -> ByUser:
+    users = np.unique(likes.users, return_inverse=True)[1]
+    return np.bincount(users, (ranks <= depth) / np.log2(1 + ranks)) / np.bincount(users)

@@ -1,0 +1,157 @@
+"""Teaches the user model, with no labels, to tell each next like from the steps before it."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+
+from palate.bundle.sequences import LENGTH
+from palate.training.loop import Fitted, Schedule, device_of, fit
+from palate.training.models.sequence_net import SequenceNet
+
+Places = NDArray[np.int64]
+_BATCH_STEPS = 2048
+_NEGATIVES = 512
+_RATE = 5e-3
+_DECAY = 0.1
+_MOST_EPOCHS = 60
+_LEAST_BATCHES = 300
+_CHECKS = 12
+_MOST_CHECKED = 3000
+
+
+class Sequences(NamedTuple):
+    """Every user's steps, end to end."""
+
+    steps: NDArray[np.int32]
+    liked: NDArray[np.bool_]  # the steps that are to be foretold
+    starts: Places
+    ends: Places
+
+
+class _Windows(NamedTuple):
+    starts: Places  # of their users
+    firsts: Places
+    ends: Places
+
+    def some(self, chosen: Any) -> "_Windows":
+        return _Windows(self.starts[chosen], self.firsts[chosen], self.ends[chosen])
+
+    def places(self) -> tuple[Places, NDArray[np.bool_]]:
+        """Padded on the right, where no real step can see it, and which of them are real."""
+        places = self.firsts[:, None] + np.arange((self.ends - self.firsts).max())
+        return np.minimum(places, self.ends[:, None] - 1), places < self.ends[:, None]
+
+    def pasts(self) -> tuple[Places, Places]:
+        """Each window's number beside each place in its user's history, up to its end."""
+        sizes = self.ends - self.starts
+        numbers = np.repeat(np.arange(len(sizes)), sizes)
+        return numbers, (self.ends - sizes.cumsum())[numbers] + np.arange(sizes.sum())
+
+
+def teach(
+    net: SequenceNet,
+    sequences: Sequences,
+    repeats: bool,
+    seconds: float,
+    random: np.random.Generator,
+    more_batches: int = 0,
+) -> Fitted:
+    """The loss that it returns is minus the NDCG of some users' last likes, which it holds out.
+
+    With `more_batches`, it goes on gently from where it is, and holds nothing out.
+    """
+    _, liked, starts, ends = sequences
+    checked = np.flatnonzero(liked[ends - 1])
+    checked = checked[: 0 if more_batches else min(-(-len(checked) // 3), _MOST_CHECKED)]
+    ends = ends - np.isin(np.arange(len(ends)), checked)
+    teacher = _Teacher(net, sequences._replace(ends=ends), repeats, random)
+    likes_an_item = liked.sum() / max(len(np.unique(sequences.steps[liked, 0])), 1)
+    net.dropout.p = float(np.interp(np.log10(likes_an_item), (1, 2.5), (0.5, 0.15)))
+    batches, countdown = teacher.batches(), count(0, -1)
+    most = more_batches or max(_MOST_EPOCHS * len(liked) // _BATCH_STEPS, _LEAST_BATCHES)
+    windows = _Windows(starts, np.maximum(ends - LENGTH, starts), ends).some(checked)
+    return fit(
+        "the user model",
+        net,
+        lambda: teacher.loss(next(batches)),
+        lambda: -teacher.ndcg(windows) if len(checked) else next(countdown),
+        Schedule(
+            most, most // _CHECKS + 1, _RATE / (2 if more_batches else 1), patience=_CHECKS + 1,
+            decay=_DECAY, warm_up=50, seconds=seconds, anneal=True,
+        ),
+    )  # fmt: skip
+
+
+class _Teacher:
+    def __init__(
+        self, net: SequenceNet, sequences: Sequences, repeats: bool, random: np.random.Generator
+    ) -> None:
+        self._net, self._sequences, self._repeats, self._random = net, sequences, repeats, random
+        self._tokens = sequences.steps[:, 0].copy()
+        weights = np.sqrt(np.bincount(self._tokens[sequences.liked], minlength=net.item_count) + 1)
+        self._chances = np.minimum(_NEGATIVES * weights / weights.sum(), 1)
+
+    def batches(self) -> Iterator[_Windows]:
+        """Each epoch cuts long histories elsewhere. A batch's windows are of like lengths."""
+        (*_, starts, lasts), random = self._sequences, self._random
+        pieces = -(-(lasts - starts - 1) // LENGTH)
+        users = np.repeat(np.arange(len(pieces)), pieces)
+        back = np.arange(len(users)) - (pieces.cumsum() - pieces)[users]
+        while True:
+            shifts = random.integers(LENGTH, size=len(pieces))[users] * (back > 0)
+            ends = lasts[users] - 1 - back * LENGTH + shifts
+            windows = _Windows(starts[users], np.maximum(ends - LENGTH, starts[users]), ends)
+            sizes = ends - windows.firsts
+            order = np.argsort(sizes * random.uniform(0.8, 1.25, len(sizes)))
+            groups = np.split(
+                order, np.diff(sizes[order].cumsum() // _BATCH_STEPS).nonzero()[0] + 1
+            )
+            for number in random.permutation(len(groups)):
+                yield windows.some(groups[number])
+
+    def loss(self, windows: _Windows) -> torch.Tensor:
+        """A softmax over the liked item and a sample that the batch shares, weighted to be fair."""
+        net, tensor, (places, real) = self._net, self._tensor, windows.places()
+        asked = real & self._sequences.liked[places + 1]
+        states = net(tensor(self._sequences.steps[places]))[tensor(asked)]
+        places, wanted = places[asked], self._tokens[places[asked] + 1]
+        others = np.flatnonzero(self._random.random(net.item_count) < self._chances)
+        columns = np.full(len(net.content), len(others))  # the last is for all that are not drawn
+        columns[others] = np.arange(len(others))
+        barred = np.zeros((len(wanted), len(others) + 1), bool)
+        if not self._repeats:  # no feed shows what the user has had, so that need not be learned
+            numbers, past = (values[::-1] for values in windows.pasts())
+            first_had = np.full((len(asked), len(others) + 1), len(self._tokens), np.int32)
+            first_had[numbers, columns[self._tokens[past]]] = past
+            barred = first_had[asked.nonzero()[0]] <= places[:, None].astype(np.int32)
+        barred[np.arange(len(wanted)), columns[wanted]] = True
+        fairness = tensor(-np.log(self._chances[others], dtype=np.float32))
+        logits = torch.addmm(fairness, states, net.vectors(tensor(others)).T)
+        own = (states * net.vectors(tensor(wanted))).sum(1, keepdim=True)
+        logits = torch.cat([own, logits.masked_fill_(tensor(barred[:, :-1]), -40)], 1)
+        return -functional.log_softmax(logits, 1)[:, 0].sum() / max(len(wanted), 1)
+
+    def ndcg(self, windows: _Windows) -> float:
+        """Of the like after each window, among all items."""
+        net, tensor, gains = self._net, self._tensor, []
+        items = net.vectors(tensor(np.arange(net.item_count)))
+        order = np.argsort(windows.ends - windows.firsts)
+        for some in map(windows.some, np.array_split(order, len(order) // 128 + 1)):
+            each = np.arange(len(some.ends))
+            states = net(tensor(self._sequences.steps[some.places()[0]]))
+            scores = (states[each, some.ends - some.firsts - 1] @ items.T).cpu().numpy()
+            own = scores[each, self._tokens[some.ends]]
+            if not self._repeats:
+                numbers, past = some.pasts()
+                had = self._tokens[past] < net.item_count
+                scores[numbers[had], self._tokens[past[had]]] = -np.inf
+            gains.append(1 / np.log2(2 + np.count_nonzero(scores > own[:, None], axis=1)))
+        return float(np.concatenate(gains).mean())
+
+    def _tensor(self, values: NDArray[Any]) -> torch.Tensor:
+        return torch.from_numpy(values).to(device_of(self._net))
