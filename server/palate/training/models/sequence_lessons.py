@@ -14,12 +14,12 @@ from palate.training.loop import Fitted, Schedule, device_of, fit
 from palate.training.models.sequence_net import SequenceNet
 
 Places = NDArray[np.int64]
-_BATCH_STEPS = 2048
+_BATCH_STEPS = 256, 2048  # at least and at most
 _NEGATIVES = 512
 _RATE = 5e-3
 _DECAY = 0.1
 _MOST_EPOCHS = 60
-_LEAST_BATCHES = 300
+_LEAST_BATCHES = 600
 _CHECKS = 12
 _MOST_CHECKED = 3000
 
@@ -73,7 +73,7 @@ def teach(
     likes_an_item = liked.sum() / max(len(np.unique(sequences.steps[liked, 0])), 1)
     net.dropout.p = float(np.interp(np.log10(likes_an_item), (1, 2.5), (0.5, 0.15)))
     batches, countdown = teacher.batches(), count(0, -1)
-    most = more_batches or max(_MOST_EPOCHS * len(liked) // _BATCH_STEPS, _LEAST_BATCHES)
+    most = more_batches or max(_MOST_EPOCHS * len(liked) // teacher.batch, _LEAST_BATCHES)
     windows = _Windows(starts, np.maximum(ends - LENGTH, starts), ends).some(checked)
     return fit(
         "the user model",
@@ -93,6 +93,7 @@ class _Teacher:
     ) -> None:
         self._net, self._sequences, self._repeats, self._random = net, sequences, repeats, random
         self._tokens = sequences.steps[:, 0].copy()
+        self.batch = int(np.clip(len(self._tokens) // 64, *_BATCH_STEPS))
         weights = np.sqrt(np.bincount(self._tokens[sequences.liked], minlength=net.item_count) + 1)
         self._chances = np.minimum(_NEGATIVES * weights / weights.sum(), 1)
 
@@ -109,7 +110,7 @@ class _Teacher:
             sizes = ends - windows.firsts
             order = np.argsort(sizes * random.uniform(0.8, 1.25, len(sizes)))
             groups = np.split(
-                order, np.diff(sizes[order].cumsum() // _BATCH_STEPS).nonzero()[0] + 1
+                order, np.diff(sizes[order].cumsum() // self.batch).nonzero()[0] + 1
             )
             for number in random.permutation(len(groups)):
                 yield windows.some(groups[number])
