@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from palate.training.loop import Fitted, device_of, fit
 from palate.training.models.second_pass_network import Network
-from palate.training.models.xdeepfm import BATCH, SCHEDULE, XDeepFM, field_values
+from palate.training.models.xdeepfm import BATCH, XDeepFM, field_values, schedule
 
 _BINNED = (
     "covisit_near_1", "covisit_near_5_relative", "covisit_near_30_relative",
@@ -23,8 +23,8 @@ _BINNED = (
     "user_trait1",
 )  # fmt: skip
 _BINS = 16
-_LATEST = (1, 5, 30)  # a field for the mean of each of so many likes
-_LEAST_LIKES = 5  # for an item to have vectors of its own, which with fewer would only memorise
+_LATEST = (1, 5, 30)  # a field for the mean of so many liked items, with their labels
+_LEAST_LIKES = 5  # for an item or a label to have a vector, which with fewer would only memorise
 _GROUP = 16
 _SCORED_AT_ONCE = 128
 
@@ -55,12 +55,13 @@ class FieldNetwork(Network):
         """`labels` has a column for each fact about items. `sample` is (rows, `names`)."""
         super().__init__(len(labels[0]))
         columns, edges = _bins(names, sample)
-        likes = np.bincount(liked, minlength=self.items + 1)
-        own = [str(row) if likes[row] >= _LEAST_LIKES else "" for row in range(self.items)]
+        own, liked = [str(row) for row in range(self.items)], liked[liked < self.items]
         codes, count = [], len(columns) * (_BINS + 1)
-        for column in (own, own, *labels):  # the first stands for an item in the history
-            numbers = {label: number for number, label in enumerate(Counter(["", *column]), count)}
-            codes.append([numbers[label] for label in (*column, "")])
+        for column in (own, *labels):
+            likes = Counter(column[row] for row in liked.tolist())
+            common = ["", *(label for label in likes if label and likes[label] >= _LEAST_LIKES)]
+            numbers = {label: number for number, label in enumerate(common, count)}
+            codes.append([numbers.get(label, count) for label in (*column, "")])
             count += len(numbers)
         self.register_buffer("columns", torch.tensor(columns, dtype=torch.long))
         self.register_buffer("edges", torch.from_numpy(edges))
@@ -76,8 +77,8 @@ class FieldNetwork(Network):
         # A missing value passes no edge, not even the first, which is -inf.
         passed = features.index_select(2, self.columns)[..., None] >= self.edges
         bins = passed.float().sum(3).long() + self.firsts
-        own = self.values(torch.cat([bins, self.labels[rows][..., 1:]], 2))
-        latest = self.windows @ self.values(self.labels[history][..., 0])
+        own = self.values(torch.cat([bins, self.labels[rows]], 2))
+        latest = self.windows @ self.values(self.labels[history]).sum(2)
         fields = torch.cat([own, latest[:, None].expand(-1, rows.shape[1], -1, -1)], 2)
         return self.xdeepfm(fields.flatten(0, 1)).view_as(rows)
 
@@ -131,6 +132,5 @@ def fit_on_requests(
         logits = logits_of(network, requests, checked)
         return float(softmax_losses(logits + requests.offsets[checked]).mean())
 
-    every = min(max(len(trained) * _GROUP // BATCH // 2, 10), 2 * SCHEDULE.check_every)
-    schedule = SCHEDULE._replace(seconds=seconds, check_every=every)
-    return fit("training xDeepFM", network, batch_loss, checked_loss, schedule)
+    steps = schedule(len(trained) * _GROUP // 2, seconds)
+    return fit("training xDeepFM", network, batch_loss, checked_loss, steps)

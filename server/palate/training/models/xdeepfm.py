@@ -1,7 +1,8 @@
 """xDeepFM (Lian et al., KDD 2018): a linear part, a compressed interaction network and a DNN."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +12,9 @@ from palate.training.models.second_pass_network import embedding
 
 DIMENSIONS = 8
 BATCH = 2048  # rows
-SCHEDULE = Schedule(100_000, 40, 0.004, patience=4, least_gain=0.0005, decay=0.1)
+RATE = 0.004
+DECAY = 0.1
+SPREAD = 0.05
 
 
 class CIN(nn.Module):
@@ -27,12 +30,16 @@ class CIN(nn.Module):
     def forward(self, fields: Tensor) -> Tensor:
         """From (rows, fields, dimensions) to every map's sum over the dimensions."""
         first = maps = fields.transpose(1, 2).contiguous()
+        *crossing, last = cast(Iterable[nn.Linear], self.layers)
         pooled = []
-        for layer in self.layers[:-1]:
-            maps = layer((maps[..., None] * first[:, :, None]).flatten(2))
+        for layer in crossing:
+            # Weighing the fields before the product keeps it to the size of the few maps.
+            weighed = first @ layer.weight.view(-1, first.shape[2]).T
+            weighed = weighed.view(*first.shape[:2], -1, maps.shape[2])
+            maps = (weighed * maps[:, :, None]).sum(3)
             pooled.append(maps.sum(1))
         # The last maps are only summed, so the sum can come first and spare most of the work.
-        pooled.append(self.layers[-1]((maps.transpose(1, 2) @ first).flatten(1)))
+        pooled.append(last((maps.transpose(1, 2) @ first).flatten(1)))
         return torch.cat(pooled, 1)
 
 
@@ -55,4 +62,9 @@ class XDeepFM(nn.Module):
 
 
 def field_values(count: int) -> nn.Embedding:
-    return embedding(count, 1 + DIMENSIONS, 0.01)
+    return embedding(count, 1 + DIMENSIONS, SPREAD)
+
+
+def schedule(rows: int, seconds: float) -> Schedule:
+    every = min(max(rows // BATCH, 5), 100)
+    return Schedule(200 * every, every, RATE, 5, 0.0005, DECAY, seconds=seconds)
