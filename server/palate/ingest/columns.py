@@ -121,9 +121,11 @@ def missing_ids(header: Sequence[str], kind: FileKind, overrides: Mapping[str, s
     found = candidates(header, kind, overrides)
     field = next(field for field in kind.ids if field not in found)
     names = ", ".join(map(quoted, header[:20])) or "nothing"
+    *others, last = kind.ids
+    wanted = f"{', '.join(others)} and {last}" if others else last
     return (
         f"no {field} column among {names}; start the file with a header that names "
-        f"{' and '.join(kind.ids)}, or pass --column {field}=YOUR_HEADER"
+        f"{wanted}, or pass --column {field}=YOUR_HEADER"
     )
 
 

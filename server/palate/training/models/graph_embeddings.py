@@ -28,7 +28,6 @@ from palate.training.models.material import Graph
 
 _GROUP = 16  # triples of one relation, which share their corruptions
 _CORRUPTIONS = 32
-_HARDNESS = 2.0
 _EPOCHS = 60
 _LEAST_STEPS = 200
 _CHECKS = 10
@@ -110,13 +109,11 @@ class TripleLoss:
     def _losses(self, groups: Tensor, side: int) -> Tensor:
         model, device = self._model, device_of(self._model)
         others = self._entities[torch.randint(len(self._entities), (len(groups), _CORRUPTIONS))]
-        true, false = contrasted(model, groups.to(device), side, others.to(device))
-        if model.margin is None:
-            losses = functional.softplus(-true) + functional.softplus(false)
-        else:
-            losses = (model.margin - true + false).relu()
+        scores = contrasted(model, groups.to(device), side, others.to(device))
+        true, false = (model.sharpness * (each + model.margin) for each in scores)
+        losses = functional.softplus(-true) + functional.softplus(false)
         # Most corruptions are soon obvious, so the plausible ones weigh more.
-        return (losses * (_HARDNESS * false.detach()).softmax(-1)).sum(-1)
+        return (losses * false.detach().softmax(-1)).sum(-1)
 
 
 def head_chances(triples: Triples) -> Floats:

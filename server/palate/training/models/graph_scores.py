@@ -13,7 +13,7 @@ _SLICES = 4  # of NTN's tensor
 
 
 class TripleScorer(nn.Module):
-    margin: float | None = 1.0  # None for the logistic loss
+    sharpness, margin = 4.0, 0.0  # a triple's log-odds are sharpness * (score + margin)
     rate = 0.01
 
     def __init__(self, entities: int, relations: int, dimensions: int) -> None:
@@ -37,14 +37,17 @@ class TripleScorer(nn.Module):
 class TransE(TripleScorer):
     """The relation moves the head to the tail."""
 
+    sharpness, margin = 10.0, 0.7
+
     def projected(self, vectors: Tensor, relations: Tensor) -> Tensor:
         return vectors
 
     def score(self, heads: Tensor, relations: Tensor, tails: Tensor) -> Tensor:
         moved = self.projected(heads, relations) + self.relations(relations)
         tails = self.projected(tails, relations)
-        # The squared distance, expanded so that no [n, m, d] array is made.
-        return 2 * moved @ tails.mT - _squares(moved) - _squares(tails).mT
+        # Expanded, so that no [n, m, d] array is made.
+        squared = _squares(moved) - 2 * moved @ tails.mT + _squares(tails).mT
+        return -squared.clamp(min=1e-6).sqrt()
 
 
 class TransH(TransE):
@@ -62,8 +65,6 @@ class TransH(TransE):
 class TransR(TransE):
     """TransE in each relation's own space."""
 
-    rate = 0.003
-
     def __init__(self, entities: int, relations: int, dimensions: int) -> None:
         super().__init__(entities, relations, dimensions)
         self.matrices = nn.Parameter(torch.eye(dimensions).repeat(relations, 1, 1))
@@ -73,8 +74,8 @@ class TransR(TransE):
 
 
 class SME(TripleScorer):
-    """Semantic matching energy, in its bilinear form: the linear one ranks tails alike for every
-    relation that a head has, up to a shift."""
+    """Semantic matching energy, in its bilinear form. In the linear one, the relation has no say
+    in which head suits which tail."""
 
     def __init__(self, entities: int, relations: int, dimensions: int) -> None:
         super().__init__(entities, relations, dimensions)
@@ -114,7 +115,7 @@ class NTN(TripleScorer):
 class MLP(TripleScorer):
     """One hidden layer over head, relation and tail, whose weights are kept in three parts."""
 
-    margin = None
+    sharpness, rate = 2.0, 0.03
 
     def __init__(self, entities: int, relations: int, dimensions: int) -> None:
         super().__init__(entities, relations, dimensions)
@@ -130,8 +131,6 @@ class MLP(TripleScorer):
 
 class NAM(TripleScorer):
     """The neural association model. The loss applies its sigmoid, which changes no order."""
-
-    margin = None
 
     def __init__(self, entities: int, relations: int, dimensions: int) -> None:
         super().__init__(entities, relations, dimensions)
