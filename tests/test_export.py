@@ -1,7 +1,10 @@
-"""Rows out, and a ranker that was trained elsewhere in."""
+"""Rows and users out, and a ranker that was trained elsewhere in."""
 
 import pickle
+import shutil
 
+import duckdb
+import grpc
 import lightgbm
 import numpy as np
 import pytest
@@ -9,8 +12,17 @@ import xgboost
 
 from palate._ext.features import FEATURES
 from palate.bundle.forest import load_forest
+from palate.cli import main
 from palate.errors import InputError
+from palate.records import Users
+from palate.state.writes import write
+from palate.storage.store import Store
 from palate.training.foreign_ranker import compile_foreign
+from palate.v1.admin_pb2 import TRAIT_ORIGIN_DECLARED, TRAIT_ORIGIN_INFERRED
+from palate_client import Client
+from tests.conftest import SETTINGS
+from tests.server import Server
+from tests.test_inference import planted, searches
 
 ROWS = 2048
 KIND = 3  # a column of small integers
@@ -126,3 +138,96 @@ def test_what_cannot_be_served_is_refused(rows, tmp_path):
         path.write_bytes(model) if isinstance(model, bytes) else model.save_model(path)
         with pytest.raises(InputError, match=reason):
             compile_foreign(path, tmp_path / "ranker", "auto")
+
+
+def read(path, query="FROM file"):
+    return duckdb.read_parquet(str(path)).query("file", query)
+
+
+@pytest.fixture(scope="module")
+def own(trained, tmp_path_factory):
+    """A server with a ranker from LightGBM, inferred genders and the user model."""
+    data = shutil.copytree(trained, tmp_path_factory.mktemp("own") / "data")
+    users, entries = planted(400)
+    for record in (Users(users), searches(*entries)):
+        write(Store(data), record)
+    assert main(["export", "rows", "--data", str(data), str(data / "rows.parquet")]) == 0
+    table = read(data / "rows.parquet").fetchnumpy()
+    values = np.column_stack([np.ma.filled(table[name], np.nan) for name in FEATURES])
+    rows = lightgbm.Dataset(values, table["label"], feature_name=list(FEATURES))
+    rows.set_group(np.bincount(table["request"])).set_init_score(table["offset"])
+    model = lightgbm.train({"objective": "lambdarank", "num_leaves": 4, "verbose": -1}, rows, 2)
+    model.save_model(data / "model.txt")
+    settings = SETTINGS.replace("trees = 60", 'file = "model.txt"')
+    models = '[models]\ninfer = ["gender"]\nsequence = true\nminutes = 0.05\n'
+    (data / "palate.toml").write_text(settings + models)
+    assert main(["train", "--data", str(data), "--force"]) == 0
+    with Server(data) as server, Client(server.address) as client:
+        yield server, client, model.predict(values, raw_score=True)
+
+
+def test_exported_rows_train_a_ranker_that_feeds_are_scored_by(own):
+    server, _, predictions = own
+    path = server.data / "rows.parquet"
+    assert read(path).columns == ["request", "label", "offset", "validation", "item_id", *FEATURES]
+    by_request = "SELECT DISTINCT sum(label), count(DISTINCT item_id) = count(*) FROM file"
+    assert read(path, f"{by_request} GROUP BY request").fetchall() == [(1, True)]
+    assert 0.02 < read(path, "SELECT avg(validation::INT) FROM file").fetchall()[0][0] < 0.2
+    server.act("reader", "like", *server.feed("", 3))
+    served = np.array([item.score for item in server.page("reader", 100).items])
+    assert len(served) == 100 and np.abs(served[:, None] - predictions).min(axis=1).max() < 1e-5
+
+
+def test_a_query_places_a_stranger_in_a_group_until_they_declare(own):
+    server, client, _ = own
+
+    def traits(user):
+        return [(t.name, t.value, t.origin) for t in client.get_user(user).traits]
+
+    for user in ("guessed", "declared", "other"):
+        server.record({"user_id": user, "action": "search", "query": "dress n1"})
+    server.declare("declared", gender="f")
+    server.declare("other", gender="m", age=40)
+    assert traits("guessed") == [("gender", "f", TRAIT_ORIGIN_INFERRED)]
+    assert 0.6 < client.get_user("guessed").traits[0].probability <= 1
+    assert traits("other") == [
+        ("age", "40", TRAIT_ORIGIN_DECLARED),
+        ("gender", "m", TRAIT_ORIGIN_DECLARED),
+    ]
+    server.declare("other", gender="m")
+    assert (
+        server.everything("guessed") == server.everything("declared") != server.everything("other")
+    )
+    assert traits("nobody") == [] and not client.get_user("nobody").vector
+    with pytest.raises(grpc.RpcError, match="user_id is empty"):
+        client.get_user("")
+
+
+def test_exported_users_are_as_served_less_the_erased_and_the_merged(own, tmp_path):
+    server, client, _ = own
+    for user in ("stays", "erased", "visitor", "account"):
+        server.act(user, "like", *server.feed("", 2))
+    server.record({"user_id": "visitor", "action": "search", "query": "razor n1"})
+    server.merge("visitor", "account")
+    server.erase("erased")
+    path = tmp_path / "users.parquet"
+    assert main(["export", "users", "--data", str(server.data), str(path)]) == 0
+    assert read(path).columns[2:] == ["inferred_gender", "inferred_gender_probability"]
+    users = {row[0]: row[1:] for row in read(path).fetchall()}
+    assert not users.keys() & {"erased", "visitor"}
+    assert users["account"][1] == "m" and users["stays"][1:] == (None, None)
+    assert users["stays"][0] == list(client.get_user("stays").vector) != []
+    assert (
+        read(path, "FROM file WHERE user_id LIKE 'searcher%' AND inferred_gender > ''").shape[0]
+        == 0
+    )
+
+
+def test_exports_that_cannot_be_made_are_refused(trained, tmp_path, capsys):
+    for what, file, reason in (
+        ("users", "users.parquet", "no bundle with a user model"),
+        ("rows", "rows.csv", "ends in .parquet"),
+        ("rows", "nowhere/rows.parquet", "folder does not exist"),
+    ):
+        assert main(["export", what, "--data", str(trained), str(tmp_path / file)]) == 1
+        assert reason in capsys.readouterr().err

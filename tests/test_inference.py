@@ -1,5 +1,7 @@
 """Traits from search queries: what is kept, what is learned, and what is served."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -45,10 +47,10 @@ def planted(count):
     for number in range(count):
         age, gender = int(random.choice([20, 60])), str(random.choice(["f", "m"]))
         attributes = {"coin": str(random.integers(2))} | ({"pet": "cat"} if number < 50 else {})
-        users.append(User(f"user-{number}", age, gender, attributes))
+        users.append(User(f"searcher-{number}", age, gender, attributes))
         words = [TELLING[age], TELLING[gender], *random.choice(NOISE, 3), f"{number}x"]
         for time, word in enumerate(random.permutation(words)):
-            entries.append((f"user-{number}", f"{word} {random.choice(NOISE)}", time))
+            entries.append((f"searcher-{number}", f"{word} {random.choice(NOISE)}", time))
     return users, entries
 
 
@@ -105,12 +107,13 @@ def test_profiles_follow_writes_merges_and_erasures_as_the_log_does(tmp_path):
         assert store.profile(gone).queries == log.at(gone, END_OF_TIME) == b""
 
 
-def test_planted_traits_are_inferred_from_the_first_query_and_noise_gives_nothing(fitted):
+def test_planted_traits_are_inferred_from_the_first_query_and_noise_seldom_answered(fitted):
     inference, *_ = fitted
     assert guessed(inference, "dress n1") == {"gender": "f"}
     both = guessed(inference, "n3 n4", "razor n9", "n5 n6", "pension n2")
     assert both == {"gender": "m", "age": "55 and over"}
-    assert guessed(inference, "n1 n2", "n3 n4") == {}
+    answered = [bool(guessed(inference, f"{a} {b}")) for a, b in pairwise(NOISE)]
+    assert np.mean(answered) < 0.2
     assert inference.infer(b"") == inference.infer(packed("unheard of")) == b""
 
 

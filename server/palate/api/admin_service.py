@@ -6,7 +6,10 @@ from dataclasses import asdict
 import grpc
 
 from palate.api.marks import page_of_marks
+from palate.api.users import described
 from palate.feed.live import Live
+from palate.ingest.rules import check_id
+from palate.records import key_of
 from palate.state.control import APPLIED, BURST, SETTLED
 from palate.state.settings_watch import settings_error
 from palate.storage.media import count_marked
@@ -41,3 +44,14 @@ class AdminService:
         self, request: admin_pb2.ListMarkedItemsRequest, context: grpc.ServicerContext
     ) -> admin_pb2.ListMarkedItemsResponse:
         return page_of_marks(self._store, request)
+
+    def GetUser(
+        self, request: admin_pb2.GetUserRequest, context: grpc.ServicerContext
+    ) -> admin_pb2.GetUserResponse:
+        stored = self._store.profile(key_of(check_id(request.user_id, "user_id")))
+        generation = self._live.current().generation
+        ranking = generation.borrow()
+        try:
+            return described(ranking.current(stored), generation.bundle.name)
+        finally:
+            generation.give_back(ranking)

@@ -13,6 +13,7 @@ _COMMANDS = {
     "train": "train a bundle on everything stored; a running server swaps it in",
     "encoder": "add, list and remove the models that read text and pictures",
     "evaluate": "measure the feed on held-out events, or estimate another from the log",
+    "export": "write the ranker's training rows, or users' vectors and traits, as Parquet",
     "experiment": "compare feeds or bundles on live users",
     "simulate": "run generated users against the real pipeline, and write a report",
     "serve": "answer gRPC calls",

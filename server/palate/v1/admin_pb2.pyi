@@ -1,10 +1,20 @@
 from palate.v1 import data_pb2 as _data_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class TraitOrigin(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    TRAIT_ORIGIN_UNSPECIFIED: _ClassVar[TraitOrigin]
+    TRAIT_ORIGIN_DECLARED: _ClassVar[TraitOrigin]
+    TRAIT_ORIGIN_INFERRED: _ClassVar[TraitOrigin]
+TRAIT_ORIGIN_UNSPECIFIED: TraitOrigin
+TRAIT_ORIGIN_DECLARED: TraitOrigin
+TRAIT_ORIGIN_INFERRED: TraitOrigin
 
 class GetStatusRequest(_message.Message):
     __slots__ = ()
@@ -59,3 +69,31 @@ class ListMarkedItemsResponse(_message.Message):
     marked_items: _containers.RepeatedCompositeFieldContainer[_data_pb2.MarkedItem]
     next_page_token: str
     def __init__(self, marked_items: _Optional[_Iterable[_Union[_data_pb2.MarkedItem, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class GetUserRequest(_message.Message):
+    __slots__ = ("user_id",)
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    def __init__(self, user_id: _Optional[str] = ...) -> None: ...
+
+class GetUserResponse(_message.Message):
+    __slots__ = ("traits", "vector", "bundle")
+    TRAITS_FIELD_NUMBER: _ClassVar[int]
+    VECTOR_FIELD_NUMBER: _ClassVar[int]
+    BUNDLE_FIELD_NUMBER: _ClassVar[int]
+    traits: _containers.RepeatedCompositeFieldContainer[Trait]
+    vector: _containers.RepeatedScalarFieldContainer[float]
+    bundle: str
+    def __init__(self, traits: _Optional[_Iterable[_Union[Trait, _Mapping]]] = ..., vector: _Optional[_Iterable[float]] = ..., bundle: _Optional[str] = ...) -> None: ...
+
+class Trait(_message.Message):
+    __slots__ = ("name", "value", "origin", "probability")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: str
+    origin: TraitOrigin
+    probability: float
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[str] = ..., origin: _Optional[_Union[TraitOrigin, str]] = ..., probability: _Optional[float] = ...) -> None: ...

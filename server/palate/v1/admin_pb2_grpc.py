@@ -45,6 +45,11 @@ class AdminServiceStub(object):
                 request_serializer=palate_dot_v1_dot_admin__pb2.ListMarkedItemsRequest.SerializeToString,
                 response_deserializer=palate_dot_v1_dot_admin__pb2.ListMarkedItemsResponse.FromString,
                 _registered_method=True)
+        self.GetUser = channel.unary_unary(
+                '/palate.v1.AdminService/GetUser',
+                request_serializer=palate_dot_v1_dot_admin__pb2.GetUserRequest.SerializeToString,
+                response_deserializer=palate_dot_v1_dot_admin__pb2.GetUserResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServiceServicer(object):
@@ -64,6 +69,13 @@ class AdminServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetUser(self, request, context):
+        """What a user declared, and what the models make of them. An unknown user has nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -76,6 +88,11 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.ListMarkedItems,
                     request_deserializer=palate_dot_v1_dot_admin__pb2.ListMarkedItemsRequest.FromString,
                     response_serializer=palate_dot_v1_dot_admin__pb2.ListMarkedItemsResponse.SerializeToString,
+            ),
+            'GetUser': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUser,
+                    request_deserializer=palate_dot_v1_dot_admin__pb2.GetUserRequest.FromString,
+                    response_serializer=palate_dot_v1_dot_admin__pb2.GetUserResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -133,6 +150,33 @@ class AdminService(object):
             '/palate.v1.AdminService/ListMarkedItems',
             palate_dot_v1_dot_admin__pb2.ListMarkedItemsRequest.SerializeToString,
             palate_dot_v1_dot_admin__pb2.ListMarkedItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetUser(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palate.v1.AdminService/GetUser',
+            palate_dot_v1_dot_admin__pb2.GetUserRequest.SerializeToString,
+            palate_dot_v1_dot_admin__pb2.GetUserResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -161,6 +161,11 @@ def delete_user(user_id: str, *, timeout: float | None = None) -> Call[None]:
     return Call([data_pb2.DeleteUserRequest(user_id=user_id)], timeout, _nothing)
 
 
+def get_user(user_id: str, *, timeout: float | None = None) -> Call[admin_pb2.GetUserResponse]:
+    """A user's declared and inferred traits, and their vector in the user model."""
+    return Call([admin_pb2.GetUserRequest(user_id=user_id)], timeout)
+
+
 def get_status(*, timeout: float | None = None) -> Call[admin_pb2.GetStatusResponse]:
     """Facts about the server, and about the worker that answered."""
     return Call([admin_pb2.GetStatusRequest()], timeout)

@@ -59,6 +59,7 @@ class Client(BaseClient):
     update_relations = _method(calls.update_relations)
     merge_users = _method(calls.merge_users)
     delete_user = _method(calls.delete_user)
+    get_user = _method(calls.get_user)
     get_status = _method(calls.get_status)
     list_marked_items = _method(calls.list_marked_items)
 

@@ -44,7 +44,7 @@ _LEAST_OF_A_VALUE = 20
 _MOST_VALUES = 64
 _MOST_WORDS = 50_000
 _MOST_USERS = 200_000
-_MOST_CHECKED = 4_000
+_LEAST_CHECKED, _MOST_CHECKED = 600, 4_000
 _QUERIES_READ = 4 * MAX_QUERIES
 _BATCH = 64
 _EPOCHS = 60
@@ -143,7 +143,8 @@ def train_network(
     random = np.random.default_rng(0)
     with seeded():
         model = Hura(FIRST_WORD + words, priors)
-    checked = checked.stretches(random)
+    count = len(checked.classes)  # of few users, several stretches each steady the calibration
+    checked = checked.some(np.arange(max(count, _LEAST_CHECKED)) % count).stretches(random)
 
     def batch_loss() -> torch.Tensor:
         batch = trained.some(random.integers(len(trained.classes), size=_BATCH)).stretches(random)

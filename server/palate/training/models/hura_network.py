@@ -50,7 +50,9 @@ class Hura(nn.Module):
 
     def read_users(self, queries: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         users, weights = self.queries(self.dropout(queries), present)
-        return self.head(self.dropout(users)), weights
+        # Attention averages, so without this one query would be as convincing as thirty.
+        growth = present.float().sum(1, keepdim=True).sqrt()
+        return self.head(self.dropout(users)) * growth, weights
 
 
 class ServedHura(nn.Module):

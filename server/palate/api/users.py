@@ -1,0 +1,29 @@
+"""What the server holds about one user, as GetUser tells it."""
+
+from palate.bundle.inference import AGE, GENDER, open_guesses
+from palate.bundle.spaces import user_vector
+from palate.state.profiles import decode_declared
+from palate.storage.store import Profile
+from palate.v1 import admin_pb2
+
+
+def described(profile: Profile, bundle: str) -> admin_pb2.GetUserResponse:
+    declared = decode_declared(profile.declared) if profile.declared else None
+    vector = user_vector(profile.learned)
+    response = admin_pb2.GetUserResponse(
+        bundle=bundle, vector=None if vector is None else vector.tolist()
+    )
+    if declared:
+        own = [(AGE, str(declared.age or "")), (GENDER, declared.gender)]
+        for name, value in (*own, *sorted(declared.attributes.items())):
+            if value:
+                origin = admin_pb2.TRAIT_ORIGIN_DECLARED
+                response.traits.add(name=name, value=value, origin=origin, probability=1)
+    for guess in open_guesses(declared, profile.inferred):
+        response.traits.add(
+            name=guess.trait,
+            value=guess.value,
+            origin=admin_pb2.TRAIT_ORIGIN_INFERRED,
+            probability=guess.probability,
+        )
+    return response
