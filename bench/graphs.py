@@ -31,7 +31,7 @@ def read_graph(path: Path) -> Graph:
     is_csv = path.suffix == ".csv"
     with path.open(encoding="utf-8", newline="") as file:
         rows = list(csv.reader(file, delimiter="," if is_csv else "\t"))[is_csv:]
-    return build_graph([], Dataset(triples={(h, r, t): None for h, r, t in rows}))
+    return build_graph([], Dataset(triples=dict.fromkeys((h, r, t) for h, r, t in rows)))
 
 
 def pykeen_transe(triples: Triples, sizes: tuple[int, int, int], epochs: int) -> Scores:

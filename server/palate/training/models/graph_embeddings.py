@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -51,8 +52,8 @@ def fit_graph_embedding(
         )
     deadline, random = monotonic() + seconds, np.random.default_rng(0)
     triples, sizes = graph.triples, (len(graph.entities), len(graph.relations), dimensions)
-    linked = np.unique(triples[:, ::2])
-    candidates = random.permutation(linked)
+    linked = _linked(triples)
+    candidates = random.permutation(linked).astype(np.int32)
     rest, held = split_off(triples, min(len(triples) // 10, 2 * _MOST_HELD), random)
     if len(held) < 2 * _LEAST_HELD:
         model, metrics = train_scorer(name, sizes, triples, None, deadline - monotonic()), None
@@ -62,7 +63,8 @@ def fit_graph_embedding(
         model = train_scorer(name, sizes, rest, validation, 0.75 * (deadline - monotonic()))
         metrics = test.measure(model, seconds=0.4 * (deadline - monotonic()))
         # The held-out triples may be most of what is known of their entities.
-        _train(name, model, triples, None, 0.6 * (deadline - monotonic()), share=0.15)
+        if (left := deadline - monotonic()) >= 0.1 * seconds:
+            _train(name, model, triples, None, 0.6 * left, share=0.15)
     say(f"{name} on {len(triples):,} triples: {metrics or 'too few to hold out and measure'}.")
     entities = np.zeros((len(graph.entities), dimensions), np.float32)
     entities[linked] = model.vectors(torch.from_numpy(linked)).detach().numpy()
@@ -93,7 +95,7 @@ class TripleLoss:
     def __init__(self, model: TripleScorer, triples: Triples, batch: int = 1024) -> None:
         self._model, self._groups = model, max(batch // _GROUP, 1)
         self._triples = torch.from_numpy(triples[np.argsort(triples[:, RELATION])]).long()
-        self._entities = torch.from_numpy(np.unique(triples[:, ::2])).long()
+        self._entities = torch.from_numpy(_linked(triples))
         self._counts = self._triples[:, RELATION].bincount()
         self._starts = self._counts.cumsum(0) - self._counts
         self._head_chances = torch.from_numpy(head_chances(triples))
@@ -119,10 +121,13 @@ class TripleLoss:
 def head_chances(triples: Triples) -> Floats:
     """Bernoulli corruption: for each relation, tails per head over that plus heads per tail."""
     relations = triples[:, RELATION].astype(np.int64)
-    heads, tails = (
-        np.bincount(np.unique(relations << 32 | triples[:, side]) >> 32) for side in (HEAD, TAIL)
-    )
+    pairs = (np.sort(relations << 32 | triples[:, side]) for side in (HEAD, TAIL))
+    heads, tails = (np.bincount(each >> 32, np.diff(each, prepend=-1) > 0) for each in pairs)
     return (tails / np.maximum(heads + tails, 1)).astype(np.float32)
+
+
+def _linked(triples: Triples) -> NDArray[np.intp]:
+    return np.flatnonzero(np.bincount(triples[:, ::2].ravel()))
 
 
 def _train(
@@ -136,7 +141,8 @@ def _train(
     """With `share` of the usual steps and rate."""
     deadline = monotonic() + seconds
     # Every step updates every entity, so a larger graph needs a larger batch to be worth it.
-    batch = min(max(len(triples) // 16, 256), max(model.entities.num_embeddings // 16, 1024))
+    largest = min(max(model.entities.num_embeddings // 16, 1024), 8192)
+    batch = min(max(len(triples) // 16, 256), largest)
     steps = int(share * max(_EPOCHS * len(triples) // batch, _LEAST_STEPS))
     loss = TripleLoss(model, triples, batch)
 
