@@ -24,16 +24,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Score GetFeed on a test file.")
     parser.add_argument("files", type=Path)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--budget", help="for palate train, as in 60m")
     arguments = parser.parse_args()
     files, data = arguments.files, arguments.data
     data.mkdir(parents=True)
-    kinds = {"items": "items.csv", "users": "users.csv", "events": "train.csv"}
+    kinds = {
+        "items": "items.csv",
+        "users": "users.csv",
+        "events": "train.csv",
+        "graph": "graph.csv",
+    }
     options = [
         f"--{kind}={files / name}" for kind, name in kinds.items() if (files / name).exists()
     ]
     subprocess.run([*PALATE, "import", "--data", data, *options], check=True)
+    budget = ["--budget", arguments.budget] if arguments.budget else []
     start = time.perf_counter()
-    subprocess.run([*PALATE, "train", "--data", data], check=True)
+    subprocess.run([*PALATE, "train", "--data", data, *budget], check=True)
     seconds = time.perf_counter() - start
     wanted = defaultdict(set)
     with (files / "test.csv").open(encoding="utf-8", newline="") as file:

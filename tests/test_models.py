@@ -75,8 +75,11 @@ def test_a_budget_finds_the_user_model_and_its_vector_follows_the_history(walks,
     said = capsys.readouterr().out
     assert "[models]\n  sequence = true\n" in said and "No time is left to try graph" in said
     with Server(data) as server:
-        for user, action, expected in ("up", "click", "31"), ("down", "watch", "29"):
-            server.act(user, action, "30")
+        for user, action, *items, expected in (
+            ("up", "click", "29", "30", "31"),
+            ("down", "watch", "31", "30", "29"),
+        ):
+            server.act(user, action, *items)
             first = server.page(user, explain=True).items[0]
             assert (first.item_id, first.source) == (expected, "sequence") and first.reason.text
         server.record({"user_id": "asker", "action": "search", "query": "Sixty"})

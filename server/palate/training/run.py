@@ -35,9 +35,10 @@ from palate.training.cues import Cues
 from palate.training.dataset import Dataset, Histories, Likes, Mask, build_catalogue
 from palate.training.embedding import Embedding
 from palate.training.examples import hold_out
+from palate.training.foreign_ranker import read_foreign
 from palate.training.index import build_index, cache_neighbours, taste_radius
 from palate.training.models.graph import build_graph
-from palate.training.models.hura import fit_inference
+from palate.training.models.hura import check_traits, fit_inference
 from palate.training.models.material import Material
 from palate.training.models.query_log import QueryLog
 from palate.training.models.sequence import SequenceTraining
@@ -98,6 +99,7 @@ class Training:
     def prepare(self, baseline: Baseline | None = None) -> tuple[Trials, Trial]:
         """The ranker must see the sources do on new likes, so they are first fitted without."""
         columns, likes, random, say = self._columns, self.likes, self._random, self._say
+        self._check_settings()
         self._describe_input()
         held_out, asked = hold_out(likes, random)
         held_out[self._validating(self._dataset.position, _MOST_JUDGED)] = True
@@ -148,6 +150,12 @@ class Training:
     def item_ids(self, count: int | None = None) -> list[str]:
         """By row."""
         return self._catalogue.tables.labels(np.arange(self._columns.count, dtype=np.int32)[:count])
+
+    def _check_settings(self) -> None:
+        """Now, rather than after minutes of training."""
+        check_traits(self._settings.models.infer, self._dataset.users)
+        if file := self._settings.ranker.file:
+            read_foreign(self._data / Path(file).expanduser())
 
     def _trials(self, held_out: Mask, asked: Likes) -> Trials:
         columns, histories, likes = self._columns, self._histories, self.likes

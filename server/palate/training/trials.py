@@ -17,6 +17,7 @@ from palate.records import Floats
 from palate.training.dataset import Mask
 from palate.training.examples import GROUP_SIZE, Examples
 from palate.training.models.material import Material
+from palate.training.models.second_pass import fit_second_pass
 from palate.training.models.sequence import SequenceTraining
 from palate.training.models.spaces import fit_graph_space
 from palate.training.past import Past
@@ -84,8 +85,6 @@ class Trials:
     def with_second_pass(
         self, trial: Trial, name: SecondPassModel, mode: str, seconds: float
     ) -> Trial:
-        from palate.training.models.second_pass import fit_second_pass
-
         examples, material = trial.examples, self.material._replace(seconds=seconds)
         if not (trial.bundle.scorer and examples):
             material.say(f"Skipped {name}: a second pass needs a ranker.")

@@ -71,7 +71,7 @@ def teach(
     ends = ends - np.isin(np.arange(len(ends)), checked)
     teacher = _Teacher(net, sequences._replace(ends=ends), repeats, random)
     likes_an_item = liked.sum() / max(len(np.unique(sequences.steps[liked, 0])), 1)
-    net.dropout.p = float(np.interp(np.log10(likes_an_item), (1, 2.5), (0.5, 0.15)))
+    net.dropout.p = float(np.interp(np.log10(likes_an_item), (1, 2.5), (0.45, 0.15)))
     batches, countdown = teacher.batches(), count(0, -1)
     most = more_batches or max(_MOST_EPOCHS * len(liked) // teacher.batch, _LEAST_BATCHES)
     windows = _Windows(starts, np.maximum(ends - LENGTH, starts), ends).some(checked)
@@ -109,9 +109,7 @@ class _Teacher:
             windows = _Windows(starts[users], np.maximum(ends - LENGTH, starts[users]), ends)
             sizes = ends - windows.firsts
             order = np.argsort(sizes * random.uniform(0.8, 1.25, len(sizes)))
-            groups = np.split(
-                order, np.diff(sizes[order].cumsum() // self.batch).nonzero()[0] + 1
-            )
+            groups = np.split(order, np.diff(sizes[order].cumsum() // self.batch).nonzero()[0] + 1)
             for number in random.permutation(len(groups)):
                 yield windows.some(groups[number])
 
