@@ -1,6 +1,8 @@
 """Which optional models a bundle gets: those in the settings, and those that earn a place."""
 
 from collections.abc import Callable
+from functools import partial
+from math import ceil
 from time import monotonic
 from typing import get_args
 
@@ -46,7 +48,7 @@ class Chooser:
         self, trials: Trials, judged: Likes, models: ModelSettings, deadline: float
     ) -> None:
         self._trials, self._judged, self._models, self._deadline = trials, judged, models, deadline
-        self._say, self._kept = trials.material.say, list[str]()
+        self._say, self._kept = trials.material.say, dict[str, str]()
 
     def choose(self, start: Trial) -> Trial:
         trials, models = self._trials, self._models
@@ -58,46 +60,51 @@ class Chooser:
             return self._best
         judging = _SLOWER_REPLAY * (monotonic() - set_up)
         ranking = judging + _SLOWER_REPLAY * trials.ranker_seconds
-
-        def ranked(trial: Trial) -> Trial:
-            if trial is self._best:
-                return trial
-            return _with_set_pass(trials, trials.with_ranker(trial), models)
-
         if not models.sequence:
-            seconds = _SEQUENCE_SHARE * (self._left() - ranking)
-            if self._try(
-                "sequence = true", seconds, 1, lambda s: ranked(trials.with_sequence(self._best, s))
-            ):
-                self._deadline -= SHARE_AGAIN * seconds
+            self._try_sequence(_SEQUENCE_SHARE * (self._left() - ranking))
         if not models.graph:
-            seconds = min(
-                _GRAPH_SHARE * self._left(), self._left() / 2 - ranking, 60 * models.minutes
-            )
-            self._try(
-                'graph = "transe"',
-                seconds,
-                1.5,
-                lambda s: ranked(trials.with_graph(self._best, "transe", s)),
-            )
-        # They are rivals for one place, and make a feed dearer, so each must gain more.
-        base, names = self._best, () if models.second_pass else get_args(SecondPassModel)
-        for place, name in enumerate(names):
-            seconds = min(self._left() / (len(names) - place) - judging, 60 * models.minutes)
-            self._try(
-                f'second_pass = "{name}"',
-                seconds,
-                2,
-                lambda s, n=name: self._skipped_or(trials.with_second_pass(base, n, "", s), base),  # type: ignore[misc]
-            )
-        kept = {line.partition(" ")[0]: line for line in self._kept}.values()
-        if kept:
+            self._try_graph(min(_GRAPH_SHARE * self._left(), self._left() / 2 - ranking))
+        if not models.second_pass:
+            self._try_second_passes(judging)
+        if self._kept:
             self._say("For `palate train` to keep to this choice, put it in palate.toml:")
-            self._say("\n".join(f"  {line}" for line in ("[models]", *kept)))
+            self._say("\n".join(f"  {line}" for line in ("[models]", *self._kept.values())))
         return self._best
 
-    def _skipped_or(self, trial: Trial, base: Trial) -> Trial:
-        return self._best if trial is base else trial
+    def _try_sequence(self, seconds: float) -> None:
+        def fit() -> Trial | None:
+            return self._ranked(self._trials.with_sequence(self._best, seconds))
+
+        started = monotonic()
+        if self._try("sequence", "true", seconds, 1, fit):
+            spent = min(monotonic() - started, seconds)
+            self._deadline -= SHARE_AGAIN * spent
+            if spent > 60 * self._models.minutes:
+                self._kept["minutes"] = f"minutes = {ceil(spent / 60)}"
+
+    def _try_graph(self, seconds: float) -> None:
+        def fit() -> Trial | None:
+            return self._ranked(self._trials.with_graph(self._best, "transe", seconds))
+
+        seconds = min(seconds, 60 * self._models.minutes)
+        self._try("graph", '"transe"', seconds, 1.5, fit)
+
+    def _try_second_passes(self, judging: float) -> None:
+        """They are rivals for one place, and make a feed dearer, so each must gain more."""
+        base, names = self._best, get_args(SecondPassModel)
+
+        def fit(name: SecondPassModel, seconds: float) -> Trial | None:
+            trial = self._trials.with_second_pass(base, name, self._models.graph_training, seconds)
+            return None if trial is base else trial
+
+        for place, name in enumerate(names):
+            seconds = min(self._left() / (len(names) - place) - judging, 60 * self._models.minutes)
+            self._try("second_pass", f'"{name}"', seconds, 2, partial(fit, name, seconds))
+
+    def _ranked(self, trial: Trial) -> Trial | None:
+        if trial is self._best:
+            return None
+        return _with_set_pass(self._trials, self._trials.with_ranker(trial), self._models)
 
     def _left(self) -> float:
         return self._deadline - monotonic()
@@ -106,24 +113,26 @@ class Chooser:
         return ndcg_by_user(self._trials.past.ranks(trial.bundle, self._judged), self._judged)
 
     def _try(
-        self, setting: str, seconds: float, errors: float, fit: Callable[[float], Trial]
+        self, key: str, value: str, seconds: float, errors: float, fit: Callable[[], Trial | None]
     ) -> bool:
+        """Keep what gains so many standard errors over the best so far."""
+        setting = f"{key} = {value}"
         if seconds < _LEAST_SECONDS:
             self._say(f"No time is left to try {setting}.")
             return False
         self._say(f"Trying {setting} for up to {seconds:.0f} s.")
         try:
-            trial = fit(seconds)
+            trial = fit()
         except InputError as error:  # such as a graph with nothing to learn
             self._say(f"Skipped it: {error}.")
             return False
-        if trial is self._best:
+        if not trial:
             return False
         gains = self._judge(trial)
         gain = Score.of(gains - self._gains)
         if kept := gain.mean > errors * gain.error:
             self._best, self._gains = trial, gains
-            self._kept.append(setting)
+            self._kept[key] = setting
         verdict = "Kept" if kept else "Left out"
         self._say(f"{verdict}: it changes NDCG@{DEPTH} by {gain.mean:+.4f} ± {gain.error:.4f}.")
         return kept
