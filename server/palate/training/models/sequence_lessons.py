@@ -16,8 +16,8 @@ from palate.training.models.sequence_net import SequenceNet
 Places = NDArray[np.int64]
 _BATCH_STEPS = 256, 2048  # at least and at most
 _NEGATIVES = 512
-_RATE = 5e-3
-_DECAY = 0.1
+_RATE = 8e-3
+_DECAY = 0.05
 _MOST_EPOCHS = 60
 _LEAST_BATCHES = 600
 _CHECKS = 12
