@@ -8,7 +8,7 @@ from msgspec import structs
 
 from palate._ext.features import FEATURES
 from palate.api.filters import filter_of
-from palate.config import FeedSettings, Quotas, parse_settings
+from palate.config import FeedSettings, ModelSettings, Quotas, parse_settings
 from palate.v1.feed_pb2 import GetFeedRequest
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -22,7 +22,8 @@ def test_the_example_settings_load_and_every_feed_key_is_described():
     settings = parse_settings(example("settings.md", "toml").encode(), DOCS)
     assert settings.feeds["front_page"].sources.fresh == 60 and settings.actions["purchase"] == 5
     text = (DOCS / "settings.md").read_text()
-    assert all(f"| `{key}" in text for key in FeedSettings.__struct_fields__)
+    keys = (*FeedSettings.__struct_fields__, *ModelSettings.__struct_fields__)
+    assert all(f"| `{key}" in text for key in keys)
 
 
 def test_the_example_filter_is_valid():
