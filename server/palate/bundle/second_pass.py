@@ -73,7 +73,8 @@ class SecondPass:
         places: NDArray[np.intp],
     ) -> NDArray[np.float32]:
         """For exactly CANDIDATES known rows, which have these places in `features`."""
-        inputs = {"history": self._padded(history), "rows": rows[None].astype(np.int64)}
+        inputs: dict[str, NDArray[np.number]] = {"history": self._padded(history)}
+        inputs["rows"] = rows[None].astype(np.int64)
         if "features" in self._inputs:
             inputs["features"] = features.T[places][None]
         return self._session.run(["logits"], {name: inputs[name] for name in self._inputs})[0][0]
