@@ -21,7 +21,7 @@ from palate.training.loop import seeded
 from palate.training.models.sequence_net import SequenceNet, Served
 from palate.training.tracing import traced
 from palate.training.train import train
-from tests.server import STEADY, Server
+from tests.server import STEADY, Server, eventually
 
 ITEMS, USERS, STUDIOS = 120, 700, 12
 SETTINGS = f"[ranker]\ntrees = 15\n[feeds.home]\nserved_hold_back_hours = 0\n{STEADY}"
@@ -96,6 +96,22 @@ def test_a_budget_finds_the_user_model_and_its_vector_follows_the_history(walks,
         server.act("up", "click", "new", "never heard of")
         assert "new" in server.everything("down") and len(server.feed("up")) == 20
         assert len(server.feed("stranger")) == 20
+    assert main(["train", "--data", str(data)]) == 0
+    assert "this bundle has no sequence model" in capsys.readouterr().out
+
+
+def test_the_user_model_picks_only_what_is_on_show_and_runs_once_an_event(studios, tmp_path):
+    data = shutil.copytree(studios, tmp_path / "data")
+    configure(data, "sequence = true\nminutes = 0.02", "[actions]\nview = 0\n")
+    with Server(data) as server:
+        server.delete(*map(str, range(100)))
+        sequence = load_bundle(bundle_folder(data, name := train(data))).sequence
+        assert len(sequence.pick(np.ones(64, "f4"), np.zeros(0, "i4"), np.zeros(128, "i4"))) == 20
+        eventually(lambda: server.status().bundle == name)
+        server.settle()
+        server.act("u1", "view", "110")
+        server.settle()
+        assert server.feed("u1") and server.status().taste_misses == 0
 
 
 def test_the_user_models_export_equals_torch_and_no_step_sees_a_later_one(tmp_path):

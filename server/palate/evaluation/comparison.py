@@ -68,6 +68,7 @@ def compare(data: Path, names: Collection[str], k: int, say: Say) -> Iterator[Re
             trial = trial if trial.examples else trials.with_ranker(trial)
             gains = ndcg_by_user(trials.past.ranks(trial.bundle, judged), judged, k)
             usual = gains if usual is None else usual
+            say(f"{name}: NDCG@{k} is {gains.mean():.4f}.")
             costs = _costs(trials.past, trial, judged)
             yield Result(name, Score.of(gains), Score.of(gains - usual), trial.seconds, *costs)
 

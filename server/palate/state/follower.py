@@ -18,6 +18,7 @@ from palate.state.catalogue import Catalogue
 from palate.state.columns import INDEXED, LENT, MOVED, copied_columns, empty_columns, open_columns
 from palate.state.control import generation_folder
 from palate.state.counters import ActionWeights, count_events
+from palate.state.profiles import IMPRESSION_CODE
 from palate.state.shortlists import Shortlists
 from palate.state.tastes import TasteMaker
 from palate.storage.store import Store
@@ -148,7 +149,7 @@ class Follower:
         engaged = count_events(columns, rows, events, self._weights)
         self._touched.append(rows)
         self._uncached |= dict.fromkeys(neighbours.uncached(columns, engaged).tolist())
-        acted = self._weights.of(events["action"], events["value"]) != 0
+        acted = events["action"] != IMPRESSION_CODE
         self._changed_users |= dict.fromkeys(events["user"][acted].tolist())
 
     def _place(self, rows: Rows, vectors: Floats, unread: Rows) -> None:

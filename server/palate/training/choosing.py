@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from math import ceil
 from time import monotonic
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from palate.config import ModelSettings, SecondPassModel
 from palate.errors import InputError
@@ -15,30 +15,49 @@ from palate.training.validation import DEPTH, LEAST_USERS, ByUser, Score, ndcg_b
 
 _LEAST_SECONDS = 5.0
 _SEQUENCE_SHARE = 0.7  # of the time that is left, as it gains the most
+_SET_SEQUENCE_SHARE = 0.5
 _GRAPH_SHARE = 0.15
 _SLOWER_REPLAY = 2.0  # with a model that runs for each request
 
 
-def as_set(trials: Trials, start: Trial, models: ModelSettings) -> Trial:
-    return _with_set_pass(
-        trials, trials.with_ranker(with_set_sources(trials, start, models)), models
-    )
+class Allowance(NamedTuple):
+    """Seconds for each model that the settings name."""
+
+    sequence: float
+    other: float
+
+    @staticmethod
+    def of(models: ModelSettings, deadline: float | None = None) -> "Allowance":
+        usual = 60 * models.minutes
+        if deadline is None:
+            return Allowance(usual, usual)
+        left = max(deadline - monotonic(), _LEAST_SECONDS)
+        return Allowance(_SET_SEQUENCE_SHARE * left, min(usual, _GRAPH_SHARE * left))
 
 
-def with_set_sources(trials: Trials, start: Trial, models: ModelSettings) -> Trial:
-    trial, seconds = start, 60 * models.minutes
+def as_set(trials: Trials, start: Trial, models: ModelSettings, allowance: Allowance) -> Trial:
+    ranked = trials.with_ranker(with_set_sources(trials, start, models, allowance))
+    return _with_set_pass(trials, ranked, models, allowance)
+
+
+def with_set_sources(
+    trials: Trials, trial: Trial, models: ModelSettings, allowance: Allowance
+) -> Trial:
+    if models.graph:  # first, as it is refused if there is no graph
+        trial = trials.with_graph(trial, models.graph, allowance.other)
     if models.sequence:
-        trial = trials.with_sequence(trial, seconds)
-    if models.graph:
-        trial = trials.with_graph(trial, models.graph, seconds)
+        trial = trials.with_sequence(trial, allowance.sequence)
     return trial
 
 
-def _with_set_pass(trials: Trials, trial: Trial, models: ModelSettings) -> Trial:
+def _with_set_pass(
+    trials: Trials, trial: Trial, models: ModelSettings, allowance: Allowance
+) -> Trial:
     if not models.second_pass:
         return trial
-    name, mode = models.second_pass, models.graph_training
-    return trials.with_second_pass(trial, name, mode, 60 * models.minutes)
+    return trials.with_second_pass(
+        trial, models.second_pass, models.graph_training, allowance.other
+    )
 
 
 class Chooser:
@@ -50,10 +69,12 @@ class Chooser:
         self._trials, self._judged, self._models, self._deadline = trials, judged, models, deadline
         self._say, self._kept = trials.material.say, dict[str, str]()
 
-    def choose(self, start: Trial) -> Trial:
-        trials, models = self._trials, self._models
-        self._best = as_set(trials, start, models)
-        set_up = monotonic()
+    def choose(self, as_set: Trial) -> Trial:
+        trials, models, self._best, set_up = self._trials, self._models, as_set, monotonic()
+        self._deadline -= SHARE_AGAIN * as_set.seconds * models.sequence
+        if self._left() < _LEAST_SECONDS:
+            self._say("Skipped choosing: the usual training took the whole budget.")
+            return as_set
         self._gains = self._judge(self._best)
         if len(self._gains) < LEAST_USERS:
             self._say(f"Skipped choosing: it needs {LEAST_USERS} validation users with two likes.")
@@ -67,7 +88,7 @@ class Chooser:
         if not models.second_pass:
             self._try_second_passes(judging)
         if self._kept:
-            self._say("For `palate train` to keep to this choice, put it in palate.toml:")
+            self._say("A plain `palate train` will drop these, unless palate.toml has them:")
             self._say("\n".join(f"  {line}" for line in ("[models]", *self._kept.values())))
         return self._best
 
@@ -104,7 +125,8 @@ class Chooser:
     def _ranked(self, trial: Trial) -> Trial | None:
         if trial is self._best:
             return None
-        return _with_set_pass(self._trials, self._trials.with_ranker(trial), self._models)
+        trial, models = self._trials.with_ranker(trial), self._models
+        return _with_set_pass(self._trials, trial, models, Allowance.of(models, self._deadline))
 
     def _left(self) -> float:
         return self._deadline - monotonic()

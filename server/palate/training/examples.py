@@ -9,6 +9,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from palate._ext.features import FEATURES
+from palate.bundle.second_pass import HISTORY
 from palate.config import FeedSettings
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking
@@ -19,7 +20,6 @@ from palate.training.dataset import Histories, Likes, Mask
 from palate.training.replay import Replay
 
 GROUP_SIZE = 48  # the liked item, then a sample of the other candidates
-HISTORY = 30
 _REQUESTS = 48_000
 _SMALL_LOG = 8_000  # likes; a tenth of fewer would be too few to train on
 _STEPS = 400
@@ -31,7 +31,11 @@ _EXPOSURE_PRIOR = 20  # impressions
 _COVISITS = [
     place for place, name in enumerate(FEATURES) if name.startswith(("covisit_", "thumbs_"))
 ]
-_FITTED = [place for place, name in enumerate(FEATURES) if name.startswith(("als_", "audience_"))]
+_FITTED = [
+    place
+    for place, name in enumerate(FEATURES)
+    if name.startswith(("als_", "audience_", "sequence", "graph"))
+]
 _AGE = FEATURES.index("age")
 
 
@@ -181,7 +185,7 @@ def _chances(count: int) -> tuple[NDArray[np.float64], Floats]:
 
 
 def _hide_history(group: Floats, random: np.random.Generator) -> None:
-    """In service, items newer than the bundle have no co-visits or factors. Practise on some."""
+    """In service, items newer than the bundle have no co-visits or learned vectors. Practise."""
     if random.random() < _HIDING_SHARE:
         young = group[:, _AGE] < random.exponential(2)
         hidden = np.flatnonzero(young | (random.random(len(group)) < 0.1))[:, None]

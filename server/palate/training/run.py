@@ -28,7 +28,7 @@ from palate.state.profiles import IMPRESSION_CODE
 from palate.state.shortlists import Shortlists
 from palate.training.attributes import Survey, choose_schema
 from palate.training.audiences import Audiences
-from palate.training.choosing import Chooser, as_set
+from palate.training.choosing import Allowance, Chooser, as_set
 from palate.training.collaborative import LEAST_LIKES, fit_collaborative
 from palate.training.content import Content
 from palate.training.cues import Cues
@@ -99,7 +99,7 @@ class Training:
     def prepare(self, baseline: Baseline | None = None) -> tuple[Trials, Trial]:
         """The ranker must see the sources do on new likes, so they are first fitted without."""
         columns, likes, random, say = self._columns, self.likes, self._random, self._say
-        self._check_settings()
+        check_traits(self._settings.models.infer, self._dataset.users)
         self._describe_input()
         held_out, asked = hold_out(likes, random)
         held_out[self._validating(self._dataset.position, _MOST_JUDGED)] = True
@@ -124,15 +124,17 @@ class Training:
         With a deadline on the monotonic clock, it uses the time to choose models.
         """
         columns, models, started = self._columns, self._settings.models, monotonic()
+        if file := self._settings.ranker.file:
+            read_foreign(self._data / Path(file).expanduser())  # to refuse it at once
         trials, trial = self.prepare(baseline)
-        if deadline is None:
-            trial = as_set(trials, trial, models)
-        else:
-            # Fitting the sources again takes less time than fitting them first did.
-            last = deadline - (monotonic() - started)
-            trial = Chooser(trials, self.judged_likes(), models, last).choose(trial)
+        # Fitting the sources again takes less time than fitting them first did.
+        deadline = deadline and deadline - (monotonic() - started)
+        trial = as_set(trials, trial, models, Allowance.of(models, deadline))
+        # Before choosing, so that a later run with no budget is measured against its like.
         worse = self._validate(trials.past, trial.bundle, baseline)
-        trial.keep(self._folder)
+        if deadline:
+            trial = Chooser(trials, self.judged_likes(), models, deadline).choose(trial)
+        trial.keep(self._folder, self._shown)
         shutil.rmtree(trials.scratch)
         del trials, trial
         factors = self._fit_sources(self.likes)
@@ -150,12 +152,6 @@ class Training:
     def item_ids(self, count: int | None = None) -> list[str]:
         """By row."""
         return self._catalogue.tables.labels(np.arange(self._columns.count, dtype=np.int32)[:count])
-
-    def _check_settings(self) -> None:
-        """Now, rather than after minutes of training."""
-        check_traits(self._settings.models.infer, self._dataset.users)
-        if file := self._settings.ranker.file:
-            read_foreign(self._data / Path(file).expanduser())
 
     def _trials(self, held_out: Mask, asked: Likes) -> Trials:
         columns, histories, likes = self._columns, self._histories, self.likes
@@ -175,7 +171,7 @@ class Training:
 
         def sequences() -> SequenceTraining:
             rows = self._catalogue.tables.find(histories.entries["item"])
-            content = self._vectors[: min(len(items), likes.rows.max(initial=-1) + 1)]
+            content = self._vectors[: len(items)]
             return SequenceTraining(histories, rows, likes, content, home.repeats)
 
         material, scratch = Material(items, known, graph, 0, self._say), self._folder / "trials"

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from time import monotonic
 
 from palate.bundle import shelf
+from palate.bundle.bundle import GRAPH_FOLDER, SECOND_PASS_FOLDER, SEQUENCE_FOLDER
 from palate.config import load_settings
 from palate.errors import PalateError
 from palate.ingest.rules import quoted
@@ -15,7 +16,7 @@ from palate.state.writes import finish_interrupted_import
 from palate.storage.locks import folder_lock
 from palate.storage.media import count_marked, marked_items, remove_unused_media
 from palate.storage.store import Store, existing_store
-from palate.training.choosing import with_set_sources
+from palate.training.choosing import Allowance, with_set_sources
 from palate.training.dataset import Dataset, read_dataset
 from palate.training.examples import Examples
 from palate.training.run import Training
@@ -51,6 +52,8 @@ def train(
         )
         name = shelf.publish(data, folder, dataset.position, hold or bool(worse))
     _report_marks(store, say)
+    if baseline:
+        _report_dropped(data, baseline.name, name, say)
     remove_unused_media(data, store)
     if worse and baseline:
         verdict = f"bundle {name} is clearly worse than {baseline.name}: {' and '.join(worse)}"
@@ -74,8 +77,18 @@ def training_rows(data: Path, say: Say) -> tuple[Examples, list[str]]:
     with TemporaryDirectory(prefix="evaluate-", dir=data) as scratch:
         training = Training(dataset, settings, data, Path(scratch), wall_clock(), say)
         trials, start = training.prepare()
-        examples = trials.past.examples(with_set_sources(trials, start, settings.models).bundle)
+        trial = with_set_sources(trials, start, settings.models, Allowance.of(settings.models))
+        examples = trials.past.examples(trial.bundle)
         return examples.joined(trials.served.examples), training.item_ids()
+
+
+def _report_dropped(data: Path, old: str, new: str, say: Say) -> None:
+    before, after = (shelf.bundle_folder(data, name) for name in (old, new))
+    for part in (SEQUENCE_FOLDER, GRAPH_FOLDER, SECOND_PASS_FOLDER):
+        if before and after and (before / part).exists() and not (after / part).exists():
+            say(
+                f"Unlike {old}, this bundle has no {part} model; see models.{part} in the settings."
+            )
 
 
 def _report_marks(store: Store, say: Say) -> None:

@@ -13,13 +13,13 @@ from palate.bundle import bundle as parts
 from palate.bundle.bundle import Bundle, with_part
 from palate.bundle.forest import Scorer
 from palate.config import GraphModel, RankerSettings, SecondPassModel
-from palate.records import Floats
+from palate.records import Floats, Rows
 from palate.training.dataset import Mask
 from palate.training.examples import GROUP_SIZE, Examples
 from palate.training.models.material import Material
 from palate.training.models.second_pass import fit_second_pass
 from palate.training.models.sequence import SequenceTraining
-from palate.training.models.spaces import fit_graph_space
+from palate.training.models.spaces import fit_graph_space, narrow_index
 from palate.training.past import Past
 from palate.training.ranker import fit_ranker
 from palate.training.served_rows import Served
@@ -35,9 +35,11 @@ class Trial:
     examples: Examples | None = None  # those that its ranker learned from
     finish: Callable[[], None] = lambda: None
 
-    def keep(self, folder: Path) -> None:
+    def keep(self, folder: Path, shown: Rows) -> None:
         self.finish()
         for name, source in self.folders.items():
+            if name in (parts.SEQUENCE_FOLDER, parts.GRAPH_FOLDER):
+                narrow_index(source, shown)
             shutil.move(source, folder / name)
 
 

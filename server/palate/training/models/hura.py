@@ -35,11 +35,10 @@ from palate.records import User
 from palate.state.queries import MAX_QUERIES
 from palate.training.loop import Schedule, device_of, fit, seeded
 from palate.training.models.hura_network import Hura, ServedHura
-from palate.training.models.query_log import END_OF_TIME, QueryLog
+from palate.training.models.query_log import END_OF_TIME, LEAST_TYPISTS, QueryLog
 from palate.training.tracing import traced
 
 LEAST_LABELS = 200
-LEAST_TYPISTS = 5  # a rarer word could give away who typed it
 _LEAST_OF_A_VALUE = 20
 _MOST_VALUES = 64
 _MOST_WORDS = 50_000

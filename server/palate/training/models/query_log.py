@@ -9,6 +9,8 @@ from palate.training.dataset import Dataset
 
 END_OF_TIME = 2**63 - 1
 
+LEAST_TYPISTS = 5  # of any word in a bundle: a rarer one could give away who typed it
+
 
 class QueryLog:
     def __init__(self, dataset: Dataset) -> None:

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 _LEAST_EVIDENCE = 1.35  # in log-likelihood: noise passes it one time in twenty
-_MOST_SHRINK = 0.9
+_SHRINKS = -4, 0.9  # below 0 too, or a network would be credited with sharpening timid trees
 
 
 class Blend(NamedTuple):
@@ -34,8 +34,7 @@ def fit_blend(
         return -logs[:, 0].mean(), ((np.exp(logs) * terms).sum(2) - terms[..., 0]).mean(1)
 
     alone, both = (
-        minimize(loss, np.zeros(2), jac=True, bounds=[(0, most), (0, _MOST_SHRINK)])
-        for most in (0, 4)
+        minimize(loss, np.zeros(2), jac=True, bounds=[(0, most), _SHRINKS]) for most in (0, 4)
     )
     gain = alone.fun - both.fun
     if gain * len(base) < _LEAST_EVIDENCE:

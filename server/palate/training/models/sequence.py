@@ -13,7 +13,8 @@ from palate.progress import Say
 from palate.records import Floats, Keys, Rows
 from palate.training.dataset import Histories, Likes, Mask
 from palate.training.loop import seeded
-from palate.training.models.sequence_lessons import Sequences, teach
+from palate.training.models.query_log import LEAST_TYPISTS
+from palate.training.models.sequence_lessons import Sequences, teach, teach_more
 from palate.training.models.sequence_net import SequenceNet, Served
 from palate.training.models.spaces import save_space
 from palate.training.tracing import traced
@@ -21,7 +22,6 @@ from palate.training.tracing import traced
 LEAST_LIKES = 500
 _MOST_USERS = 300_000
 _MOST_TERMS = 20_000
-_LEAST_SEARCHERS = 5  # so that the bundle holds no word that is one user's own
 SHARE_AGAIN = 0.15  # of the time, for the likes that were held out at first
 _NEVER = 2**62
 
@@ -37,9 +37,7 @@ class SequenceTraining:
             ~np.isin(histories.searches["key"], histories.entries["item"])
         ]
         searchers = Counter(np.unique(searches[["user", "key"]])["key"].tolist())
-        terms = [
-            key for key, count in searchers.most_common(_MOST_TERMS) if count >= _LEAST_SEARCHERS
-        ]
+        terms = [key for key, count in searchers.most_common(_MOST_TERMS) if count >= LEAST_TYPISTS]
         actions = np.unique(histories.entries["action"]).tolist()
         self._vocabulary = vocabulary = Vocabulary(len(content), actions, sorted(terms))
         self._random, self._steps = np.random.default_rng(0), 0
@@ -70,7 +68,7 @@ class SequenceTraining:
     def catch_up(self, seconds: float, folder: Path) -> None:
         """Go on with every like."""
         sequences, steps = self.sequences(self._histories.starts[1:]), self._steps * SHARE_AGAIN
-        teach(
+        teach_more(
             self.net, sequences, self._repeats, seconds * SHARE_AGAIN, self._random, 1 + int(steps)
         )
         self._export(sequences, folder)

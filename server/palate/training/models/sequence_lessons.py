@@ -1,7 +1,8 @@
 """Teaches the user model, with no labels, to tell each next like from the steps before it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
+from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,10 @@ from palate.training.models.sequence_net import SequenceNet
 Places = NDArray[np.int64]
 _BATCH_STEPS = 256, 2048  # at least and at most
 _NEGATIVES = 512
-_RATE = 8e-3
-_DECAY = 0.05
-_MOST_EPOCHS = 60
-_LEAST_BATCHES = 600
-_CHECKS = 12
+_SCHEDULE = Schedule(0, 0, rate=8e-3, patience=4, least_gain=0.001, decay=0.05, warm_up=50)
+_FALLING = _SCHEDULE._replace(rate=6e-3, anneal=True)
+_STEADY_SHARE = 0.55  # of the time, at most
+_MOST_EPOCHS = 40  # at each rate
 _MOST_CHECKED = 3000
 
 
@@ -59,32 +59,49 @@ def teach(
     repeats: bool,
     seconds: float,
     random: np.random.Generator,
-    more_batches: int = 0,
 ) -> Fitted:
-    """The loss that it returns is minus the NDCG of some users' last likes, which it holds out.
+    """At a steady rate while that helps, and then at a falling one.
 
-    With `more_batches`, it goes on gently from where it is, and holds nothing out.
+    The loss that it returns is minus the NDCG of some users' last likes, which it holds out.
     """
-    _, liked, starts, ends = sequences
-    checked = np.flatnonzero(liked[ends - 1])
-    checked = checked[: 0 if more_batches else min(-(-len(checked) // 3), _MOST_CHECKED)]
-    ends = ends - np.isin(np.arange(len(ends)), checked)
-    teacher = _Teacher(net, sequences._replace(ends=ends), repeats, random)
-    likes_an_item = liked.sum() / max(len(np.unique(sequences.steps[liked, 0])), 1)
-    net.dropout.p = float(np.interp(np.log10(likes_an_item), (1, 2.5), (0.45, 0.15)))
-    batches, countdown = teacher.batches(), count(0, -1)
-    most = more_batches or max(_MOST_EPOCHS * len(liked) // teacher.batch, _LEAST_BATCHES)
+    deadline, (steps, liked, starts, ends) = monotonic() + seconds, sequences
+    lasts = np.maximum.reduceat(np.where(liked, np.arange(len(liked)), 0), starts)
+    checked = np.flatnonzero(lasts)
+    checked = checked[: min(-(-len(checked) // 3), _MOST_CHECKED)]
+    ends = np.where(np.isin(np.arange(len(ends)), checked), lasts, ends)
     windows = _Windows(starts, np.maximum(ends - LENGTH, starts), ends).some(checked)
-    return fit(
-        "the user model",
-        net,
-        lambda: teacher.loss(next(batches)),
-        lambda: -teacher.ndcg(windows) if len(checked) else next(countdown),
-        Schedule(
-            most, most // _CHECKS + 1, _RATE / (2 if more_batches else 1), patience=_CHECKS + 1,
-            decay=_DECAY, warm_up=50, seconds=seconds, anneal=True,
+    teacher = _Teacher(net, sequences._replace(ends=ends), repeats, random)
+    likes_an_item = liked.sum() / len(np.unique(steps[liked, 0]))
+    net.dropout.p = float(np.interp(np.log10(likes_an_item), (1, 2.5), (0.45, 0.15)))
+    epoch = len(liked) // teacher.batch + 1
+    steady = teacher.fit(
+        lambda: -teacher.ndcg(windows),
+        _SCHEDULE._replace(
+            steps=_MOST_EPOCHS * epoch,
+            check_every=max(2 * epoch, 100),
+            seconds=_STEADY_SHARE * seconds,
         ),
-    )  # fmt: skip
+    )
+    more = max(steady.steps, 200)
+    falling = teacher.fit(
+        lambda: -teacher.ndcg(windows),
+        _FALLING._replace(steps=more, check_every=more, seconds=max(deadline - monotonic(), 0.1)),
+    )
+    return falling._replace(steps=steady.steps + falling.steps)
+
+
+def teach_more(
+    net: SequenceNet,
+    sequences: Sequences,
+    repeats: bool,
+    seconds: float,
+    random: np.random.Generator,
+    batches: int,
+) -> None:
+    """Gently, with nothing held out, so the last weights are the ones kept."""
+    schedule = _FALLING._replace(steps=batches, check_every=batches, seconds=seconds)
+    schedule, countdown = schedule._replace(rate=schedule.rate / 2), count(0, -1)
+    _Teacher(net, sequences, repeats, random).fit(lambda: next(countdown), schedule)
 
 
 class _Teacher:
@@ -96,6 +113,12 @@ class _Teacher:
         self.batch = int(np.clip(len(self._tokens) // 64, *_BATCH_STEPS))
         weights = np.sqrt(np.bincount(self._tokens[sequences.liked], minlength=net.item_count) + 1)
         self._chances = np.minimum(_NEGATIVES * weights / weights.sum(), 1)
+
+    def fit(self, checked_loss: Callable[[], float], schedule: Schedule) -> Fitted:
+        batches = self.batches()
+        return fit(
+            "the user model", self._net, lambda: self.loss(next(batches)), checked_loss, schedule
+        )
 
     def batches(self) -> Iterator[_Windows]:
         """Each epoch cuts long histories elsewhere. A batch's windows are of like lengths."""

@@ -1,6 +1,7 @@
 """Writes item vectors as `bundle.spaces` reads them."""
 
 from pathlib import Path
+from typing import Any
 
 import faiss
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from palate.bundle.projection import unit
 from palate.bundle.spaces import INDEX_FILE, ITEMS_FILE, packed
 from palate.config import GraphModel
-from palate.records import Floats
+from palate.records import Floats, Rows
 from palate.training.index import build_index
 from palate.training.models.graph_embeddings import fit_graph_embedding
 from palate.training.models.material import Material
@@ -19,6 +20,18 @@ def save_space(vectors: Floats, folder: Path, queries: Floats | None = None) -> 
     rows = np.flatnonzero(vectors.any(axis=1)).astype(np.int32)
     index = build_index(vectors, rows, np.random.default_rng(0), queries)
     np.save(folder / ITEMS_FILE, packed(vectors))
+    _write_index(index, folder)
+
+
+def narrow_index(folder: Path, shown: Rows) -> None:
+    """The past had other items on show, and a search for today should not be spent on them."""
+    index: Any = faiss.read_index(str(folder / INDEX_FILE))
+    index.remove_ids(np.setdiff1d(np.arange(len(np.load(folder / ITEMS_FILE, "r"))), shown))
+    _write_index(index, folder)
+
+
+def _write_index(index: Any, folder: Path) -> None:
+    (folder / INDEX_FILE).unlink(missing_ok=True)  # a trial may still have the old file mapped
     faiss.write_index(index, str(folder / INDEX_FILE))
 
 
