@@ -11,6 +11,7 @@ import torch
 from palate.progress import progress_bar
 
 _ANNEALED_SHARE = 0.7
+_STEADY_SHARE = 0.55  # of the time, at most
 
 
 class Schedule(NamedTuple):
@@ -87,6 +88,22 @@ def fit(
     model.load_state_dict(kept)
     model.cpu().eval()
     return best
+
+
+def fit_and_anneal(
+    label: str,
+    model: torch.nn.Module,
+    batch_loss: Callable[[], torch.Tensor],
+    checked_loss: Callable[[], float],
+    schedule: Schedule,
+) -> Fitted:
+    """At a steady rate while that helps, and then as long again at a falling one."""
+    deadline, first = monotonic() + schedule.seconds, _STEADY_SHARE * schedule.seconds
+    steady = fit(label, model, batch_loss, checked_loss, schedule._replace(seconds=first))
+    steps, seconds = max(steady.steps, 2 * schedule.check_every), max(deadline - monotonic(), 0.01)
+    schedule = schedule._replace(steps=steps, check_every=steps, seconds=seconds, anneal=True)
+    last = fit(label, model, batch_loss, checked_loss, schedule._replace(rate=0.75 * schedule.rate))
+    return Fitted(steady.first_loss, last.loss, steady.steps + last.steps)
 
 
 def contrastive_loss(

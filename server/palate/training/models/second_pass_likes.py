@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from palate.bundle.second_pass import HISTORY
-from palate.training.loop import Fitted, Schedule, device_of, fit
+from palate.training.loop import Fitted, Schedule, device_of, fit_and_anneal
 from palate.training.models.second_pass_network import GraphNetwork
 
 BATCH = 256
@@ -96,4 +96,6 @@ def fit_on_likes(network: GraphNetwork, mode: str, likes: Timelines, seconds: fl
 
     every = min(max(len(trained) // BATCH // 2, 10), 500)
     schedule = Schedule(100 * every, every, network.rate, decay=DECAY, seconds=seconds)
-    return fit(f"training {type(network).__name__}", network, batch_loss, checked_loss, schedule)
+    return fit_and_anneal(
+        f"training {type(network).__name__}", network, batch_loss, checked_loss, schedule
+    )

@@ -1,8 +1,7 @@
 """Teaches the user model, with no labels, to tell each next like from the steps before it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count
-from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +10,14 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from palate.bundle.sequences import LENGTH
-from palate.training.loop import Fitted, Schedule, device_of, fit
+from palate.training.loop import Fitted, Schedule, device_of, fit, fit_and_anneal
 from palate.training.models.sequence_net import SequenceNet
 
 Places = NDArray[np.int64]
 _BATCH_STEPS = 256, 2048  # at least and at most
 _NEGATIVES = 512
 _SCHEDULE = Schedule(0, 0, rate=8e-3, patience=4, least_gain=0.001, decay=0.05, warm_up=50)
-_FALLING = _SCHEDULE._replace(rate=6e-3, anneal=True)
-_STEADY_SHARE = 0.55  # of the time, at most
+_LABEL = "the user model"
 _MOST_EPOCHS = 40  # at each rate
 _MOST_CHECKED = 3000
 
@@ -60,11 +58,8 @@ def teach(
     seconds: float,
     random: np.random.Generator,
 ) -> Fitted:
-    """At a steady rate while that helps, and then at a falling one.
-
-    The loss that it returns is minus the NDCG of some users' last likes, which it holds out.
-    """
-    deadline, (steps, liked, starts, ends) = monotonic() + seconds, sequences
+    """The loss that it returns is minus the NDCG of some users' last likes, which it holds out."""
+    steps, liked, starts, ends = sequences
     lasts = np.maximum.reduceat(np.where(liked, np.arange(len(liked)), 0), starts)
     checked = np.flatnonzero(lasts)
     checked = checked[: min(-(-len(checked) // 3), _MOST_CHECKED)]
@@ -74,20 +69,10 @@ def teach(
     likes_an_item = liked.sum() / len(np.unique(steps[liked, 0]))
     net.dropout.p = float(np.interp(np.log10(likes_an_item), (1, 2.5), (0.45, 0.15)))
     epoch = len(liked) // teacher.batch + 1
-    steady = teacher.fit(
-        lambda: -teacher.ndcg(windows),
-        _SCHEDULE._replace(
-            steps=_MOST_EPOCHS * epoch,
-            check_every=max(2 * epoch, 100),
-            seconds=_STEADY_SHARE * seconds,
-        ),
+    schedule = _SCHEDULE._replace(
+        steps=_MOST_EPOCHS * epoch, check_every=max(2 * epoch, 100), seconds=seconds
     )
-    more = max(steady.steps, 200)
-    falling = teacher.fit(
-        lambda: -teacher.ndcg(windows),
-        _FALLING._replace(steps=more, check_every=more, seconds=max(deadline - monotonic(), 0.1)),
-    )
-    return falling._replace(steps=steady.steps + falling.steps)
+    return fit_and_anneal(_LABEL, net, teacher.next_loss, lambda: -teacher.ndcg(windows), schedule)
 
 
 def teach_more(
@@ -99,9 +84,11 @@ def teach_more(
     batches: int,
 ) -> None:
     """Gently, with nothing held out, so the last weights are the ones kept."""
-    schedule = _FALLING._replace(steps=batches, check_every=batches, seconds=seconds)
-    schedule, countdown = schedule._replace(rate=schedule.rate / 2), count(0, -1)
-    _Teacher(net, sequences, repeats, random).fit(lambda: next(countdown), schedule)
+    schedule = _SCHEDULE._replace(
+        steps=batches, check_every=batches, rate=3e-3, seconds=seconds, anneal=True
+    )
+    teacher, countdown = _Teacher(net, sequences, repeats, random), count(0, -1)
+    fit(_LABEL, net, teacher.next_loss, lambda: next(countdown), schedule)
 
 
 class _Teacher:
@@ -113,14 +100,9 @@ class _Teacher:
         self.batch = int(np.clip(len(self._tokens) // 64, *_BATCH_STEPS))
         weights = np.sqrt(np.bincount(self._tokens[sequences.liked], minlength=net.item_count) + 1)
         self._chances = np.minimum(_NEGATIVES * weights / weights.sum(), 1)
+        self._batches = self._epochs()
 
-    def fit(self, checked_loss: Callable[[], float], schedule: Schedule) -> Fitted:
-        batches = self.batches()
-        return fit(
-            "the user model", self._net, lambda: self.loss(next(batches)), checked_loss, schedule
-        )
-
-    def batches(self) -> Iterator[_Windows]:
+    def _epochs(self) -> Iterator[_Windows]:
         """Each epoch cuts long histories elsewhere. A batch's windows are of like lengths."""
         (*_, starts, lasts), random = self._sequences, self._random
         pieces = -(-(lasts - starts - 1) // LENGTH)
@@ -136,8 +118,9 @@ class _Teacher:
             for number in random.permutation(len(groups)):
                 yield windows.some(groups[number])
 
-    def loss(self, windows: _Windows) -> torch.Tensor:
+    def next_loss(self) -> torch.Tensor:
         """A softmax over the liked item and a sample that the batch shares, weighted to be fair."""
+        windows = next(self._batches)
         net, tensor, (places, real) = self._net, self._tensor, windows.places()
         asked = real & self._sequences.liked[places + 1]
         states = net(tensor(self._sequences.steps[places]))[tensor(asked)]
