@@ -38,14 +38,14 @@ ROWS = np.arange(128, dtype=np.int32)
 @pytest.fixture(scope="module", autouse=True)
 def quickly():
     """The planted pattern shows within a few dozen steps."""
-    real, threads = second_pass_likes.fit, torch.get_num_threads()
+    real, threads = second_pass_likes.fit_and_anneal, torch.get_num_threads()
 
     def fit(label, model, batch_loss, checked_loss, schedule):
-        return real(label, model, batch_loss, checked_loss, schedule._replace(steps=45))
+        return real(label, model, batch_loss, checked_loss, schedule._replace(steps=30))
 
     torch.set_num_threads(1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(second_pass_likes, "fit", fit)
+        patch.setattr(second_pass_likes, "fit_and_anneal", fit)
         patch.setattr(second_pass_likes, "BATCH", 64)
         patch.setattr("palate.training.models.second_pass_requests.fit", fit)
         patch.setattr("palate.training.models.second_pass_requests.BATCH", 512)
@@ -290,7 +290,7 @@ def test_graph_steps_move_scores_unless_successive(name, mode, monkeypatch):
         optimiser.step()
         moved.append(not network(*request).equal(before))
 
-    monkeypatch.setattr(second_pass_likes, "fit", fit)
+    monkeypatch.setattr(second_pass_likes, "fit_and_anneal", fit)
     monkeypatch.setattr(second_pass_likes, "like_loss", lambda net, _: net.bias.weight.sum() * 0)
     second_pass.fit_graph_network(name, mode, world()[0], monotonic() + 0.2)
     assert moved == [mode != "successive"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-HISTORY = 30
+HISTORY = 120
 CANDIDATES = 32
 MODEL_FILE = "model.onnx"
 FACTS_FILE = "facts.json"
@@ -85,7 +85,7 @@ class SecondPass:
             return []
         liked = self._padded(history)
         inputs = {"history": liked, "rows": np.full((1, CANDIDATES), row, np.int64)}
-        weights = self._session.run(["paths"], inputs)[0][0, 0]  # (hops, HISTORY, paths an item)
+        weights = self._session.run(["paths"], inputs)[0][0, 0]  # (hops, likes, paths an item)
         found: dict[tuple[tuple[str, str, str], ...], float] = {}
         for hop, place, path in np.argwhere(weights > 0):
             names = self._names[self._ripples[liked[0, place], : hop + 1, path]]

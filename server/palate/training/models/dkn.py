@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from palate.training.models.entity_linking import Linker, words_of
 from palate.training.models.second_pass_network import (
+    ATTENDED,
     MASKED,
     GraphNetwork,
     Triples,
@@ -74,6 +75,7 @@ class DKN(GraphNetwork):
         return torch.cat(matches, 1) + own
 
     def forward(self, history: Tensor, rows: Tensor, features: Tensor | None = None) -> Tensor:
+        history = history[:, :ATTENDED]
         titles = self.encoded(torch.cat([history, rows], 1))
         liked, item = titles.split([history.shape[1], rows.shape[1]], 1)
         absent = history == self.items

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from palate.training.models.second_pass_network import (
+    ATTENDED,
     MASKED,
     GraphNetwork,
     Pool,
@@ -55,8 +56,10 @@ class RippleNet(GraphNetwork):
 
     def spread(self, history: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """Logits, the candidates' last vectors, and each hop's attention to its triples."""
-        tails = self.tails[history].transpose(1, 2).flatten(2)  # (requests, hops, triples)
-        keys = self.encoded(self.keys[history].transpose(1, 2).flatten(2)).unbind(1)
+        tails = (
+            self.tails[history[:, :ATTENDED]].transpose(1, 2).flatten(2)
+        )  # (requests, hops, triples)
+        keys = self.encoded(self.keys[history[:, :ATTENDED]].transpose(1, 2).flatten(2)).unbind(1)
         absent = tails == self.entities.num_embeddings - 1
         masks = (absent * MASKED)[:, :, None].unbind(1)
         values = self.entities(tails).unbind(1)
@@ -69,9 +72,9 @@ class RippleNet(GraphNetwork):
         return (item * user).sum(2) + self.bias(rows)[..., 0], item, attention
 
     def explained(self, history: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits, and what each path adds to the first: (requests, 1, hops, HISTORY, paths)."""
+        """Logits, and what each path adds to the first: (requests, 1, hops, ATTENDED, paths)."""
         logits, item, attention = self.spread(history, rows)
-        tails = self.tails[history].transpose(1, 2)
+        tails = self.tails[history[:, :ATTENDED]].transpose(1, 2)
         present = tails < self.entities.num_embeddings - 1
         support = (self.entities(tails) @ item[:, 0, None, None, :, None])[..., 0] * present
         shares = torch.stack([hop[:, 0] for hop in attention], 1).view_as(support)

@@ -11,6 +11,7 @@ from torch.nn import functional
 from palate.bundle.second_pass import HISTORY
 
 MASKED = -1e4
+ATTENDED = 30  # of the latest likes, since attention costs far more than a mean
 Triples = NDArray[np.int32]
 
 

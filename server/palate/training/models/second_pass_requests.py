@@ -78,7 +78,7 @@ class FieldNetwork(Network):
         passed = features.index_select(2, self.columns)[..., None] >= self.edges
         bins = passed.float().sum(3).long() + self.firsts
         own = self.values(torch.cat([bins, self.labels[rows]], 2))
-        latest = self.windows @ self.values(self.labels[history]).sum(2)
+        latest = self.windows @ self.values(self.labels[history[:, : _LATEST[-1]]]).sum(2)
         fields = torch.cat([own, latest[:, None].expand(-1, rows.shape[1], -1, -1)], 2)
         return self.xdeepfm(fields.flatten(0, 1)).view_as(rows)
 
