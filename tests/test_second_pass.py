@@ -283,7 +283,7 @@ def test_graph_steps_move_scores_unless_successive(name, mode, monkeypatch):
     moved = []
 
     def fit(label, network, batch_loss, checked_loss, schedule):
-        request = torch.arange(HISTORY)[None], torch.arange(8)[None]
+        request = torch.arange(HISTORY)[None] % ITEMS, torch.arange(8)[None]
         before, optimiser = network(*request), torch.optim.SGD(network.parameters(), 1)
         for _ in range(3):
             batch_loss().backward()
