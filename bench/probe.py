@@ -6,6 +6,7 @@ DATA has a bundle with the user model, and users with an age and a gender.
 import argparse
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -18,32 +19,33 @@ from sklearn.model_selection import StratifiedShuffleSplit
 
 from palate.bundle.bundle import SEQUENCE_FOLDER, SNAPSHOT_FOLDER, load_bundle
 from palate.bundle.inference import declared_value
-from palate.bundle.sequences import GAPS, LENGTH, StepReader, Vocabulary
+from palate.bundle.sequences import GAPS, Vocabulary
 from palate.bundle.shelf import bundle_folder, bundle_names
-from palate.bundle.spaces import VOCABULARY_FILE, user_vector
+from palate.bundle.spaces import VOCABULARY_FILE, UserModel
 from palate.config import load_settings
 from palate.feed.ranking import Ranking
-from palate.records import Floats, Rows, Table, key_of
+from palate.records import Floats, key_of
 from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
-from palate.state.profiles import ENTRY
+from palate.state.tastes import history_of
 from palate.storage.store import Store
 from palate.training.dataset import read_dataset
 from palate.training.loop import seeded
-from palate.training.models.sequence_net import SequenceNet, Served
+from palate.training.models.sequence import export
+from palate.training.models.sequence_net import SequenceNet
 
 LABELLED, SPLITS = 0.05, 20
 
 
-def untrained(folder: Path, ranking: Ranking, histories: list[tuple[Table, Rows]]) -> Floats:
+def untrained(folder: Path, ranking: Ranking) -> UserModel:
     """The same net before its first step. It already reads the items' content vectors."""
     words = json.decode((folder / SEQUENCE_FOLDER / VOCABULARY_FILE).read_bytes(), type=Vocabulary)
-    items, reader = ranking.columns.items[: words.items], StepReader(words)
+    items = ranking.columns.items[: words.items]
     content = torch.from_numpy(items["content"] * items["content_scale"][:, None])
-    with seeded(), torch.no_grad():
-        net = Served(SequenceNet(content, words.token_count, words.action_count, GAPS))
-        steps = (reader.read(*history, b"").steps[None, -LENGTH:] for history in histories)
-        return np.array([net(torch.from_numpy(own))[1].numpy() for own in steps])
+    with seeded(), TemporaryDirectory() as scratch:
+        net = SequenceNet(content, words.token_count, words.action_count, GAPS)
+        export(net, words, [np.zeros((1, 3), np.int32)], Path(scratch))
+        return UserModel(Path(scratch))
 
 
 def tf_idf(documents: list[list[str]]) -> Any:
@@ -76,18 +78,24 @@ def main() -> None:
     columns = copied_columns(open_columns(folder / SNAPSHOT_FOLDER), None)
     ranking = Ranking(columns, load_bundle(folder), ActionWeights(load_settings(data)))
     dataset = read_dataset(store)
-    profiles = [ranking.current(store.profile(key)) for key in dataset.users]
-    entries = [np.frombuffer(profile.history, ENTRY) for profile in profiles]
-    histories = [(own, ranking.tables.find(own["item"].copy())) for own in entries]
+    histories = [history_of(store.profile(key), ranking.tables) for key in dataset.users]
+    assert ranking.bundle.sequence
+    models = {
+        "user vector": ranking.bundle.sequence,
+        "untrained encoder": untrained(folder, ranking),
+    }
     words = {
         key_of(item.item_id): [*item.title.lower().split(), *item.categories]
         for item in dataset.items.values()
     }
     inputs = {
-        "user vector": standardised(np.array([user_vector(p.learned) for p in profiles])),
-        "untrained encoder": standardised(untrained(folder, ranking, histories)),
+        name: standardised(np.array([model.summary(*own, b"") for own in histories]))
+        for name, model in models.items()
+    } | {
         "TF-IDF of items": tf_idf([list(map(str, rows)) for _, rows in histories]),
-        "TF-IDF of words": tf_idf([[w for k in own["item"] for w in words[k]] for own in entries]),
+        "TF-IDF of words": tf_idf(
+            [[w for k in own["item"] for w in words[k]] for own, _ in histories]
+        ),
     }
     for trait in ("gender", "age"):
         labels = np.array([declared_value(user, trait) for user in dataset.users.values()])

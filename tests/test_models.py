@@ -10,17 +10,16 @@ from palate._ext.tables import SEARCH
 from palate.bundle.bundle import load_bundle
 from palate.bundle.sequences import GAPS, StepReader, Vocabulary
 from palate.bundle.shelf import bundle_folder, bundle_names
-from palate.bundle.spaces import user_vector
 from palate.cli import main
 from palate.ingest.importer import import_files
 from palate.onnx_models import open_model
-from palate.records import SECOND, key_of
+from palate.records import SECOND
 from palate.state.profiles import ENTRY
-from palate.storage.store import Store
 from palate.training.loop import seeded
 from palate.training.models.sequence_net import SequenceNet, Served
 from palate.training.tracing import traced
 from palate.training.train import train
+from palate.v1.admin_pb2 import GetUserRequest
 from tests.server import STEADY, Server, eventually
 
 ITEMS, USERS, STUDIOS = 120, 700, 12
@@ -86,10 +85,10 @@ def test_a_budget_finds_the_user_model_and_its_vector_follows_the_history(walks,
         assert server.feed("asker")[0] == "60"
         server.settle()
         up, down, asker = (
-            user_vector(Store(data).profile(key_of(user)).learned)
+            np.array(server.admin.GetUser(GetUserRequest(user_id=user)).vector)
             for user in ("up", "down", "asker")
         )
-        assert up.shape == asker.shape == (64,) and not np.allclose(up, down, atol=0.1)
+        assert up.shape == asker.shape == (128,) and not np.allclose(up, down, atol=0.01)
         misses = server.status().taste_misses
         assert server.feed("down")[0] == "29" and server.status().taste_misses == misses
         server.upsert("new")

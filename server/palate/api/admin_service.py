@@ -52,6 +52,6 @@ class AdminService:
         generation = self._live.current().generation
         ranking = generation.borrow()
         try:
-            return described(ranking.current(stored), generation.bundle.name)
+            return described(stored, ranking)
         finally:
             generation.give_back(ranking)

@@ -1,17 +1,19 @@
 """What the server holds about one user, as GetUser tells it."""
 
 from palate.bundle.inference import AGE, GENDER, open_guesses
-from palate.bundle.spaces import user_vector
+from palate.feed.ranking import Ranking
 from palate.state.profiles import decode_declared
+from palate.state.tastes import user_vector
 from palate.storage.store import Profile
 from palate.v1 import admin_pb2
 
 
-def described(profile: Profile, bundle: str) -> admin_pb2.GetUserResponse:
+def described(stored: Profile, ranking: Ranking) -> admin_pb2.GetUserResponse:
+    profile, bundle = ranking.current(stored), ranking.bundle
     declared = decode_declared(profile.declared) if profile.declared else None
-    vector = user_vector(profile.learned)
+    vector = user_vector(profile, bundle, ranking.tables)
     response = admin_pb2.GetUserResponse(
-        bundle=bundle, vector=None if vector is None else vector.tolist()
+        bundle=bundle.name, vector=None if vector is None else vector.tolist()
     )
     if declared:
         own = [(AGE, str(declared.age or "")), (GENDER, declared.gender)]

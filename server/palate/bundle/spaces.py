@@ -1,5 +1,6 @@
 """The optional models in which users and items are vectors: the user model and the graph's."""
 
+from functools import cached_property
 from pathlib import Path
 
 import faiss
@@ -7,6 +8,7 @@ import numpy as np
 from msgspec import json
 
 from palate._ext.tables import DIMENSIONS, LEARNED, VECTOR, quantised
+from palate.bundle.projection import unit
 from palate.bundle.sequences import LENGTH, StepReader, Vocabulary
 from palate.records import Floats, Rows, Table
 
@@ -16,6 +18,7 @@ MODEL_FILE = "model.onnx"
 VOCABULARY_FILE = "vocabulary.json"
 _PICKS = LEARNED["picks"].shape[1]
 _MOST_PASSED_OVER = 400
+_SUMMARISED = 1000
 
 
 def packed(vectors: Floats) -> Table:
@@ -27,12 +30,6 @@ def packed(vectors: Floats) -> Table:
 
 def unpacked(records: Table) -> Floats:
     return records["values"] * records["scale"][..., None]
-
-
-def user_vector(learned: bytes) -> Floats | None:
-    """What a profile has of the user model, for other tasks."""
-    lasting = np.frombuffer(learned, LEARNED)["lasting"]
-    return unpacked(lasting)[0] if lasting["scale"].any() else None
 
 
 class Space:
@@ -71,3 +68,19 @@ class UserModel(Space):
         if not len(steps):
             return np.zeros((2, DIMENSIONS), np.float32)
         return self._model.run(None, {"steps": steps[None, -LENGTH:]})[0]
+
+    def summary(self, history: Table, rows: Rows, searches: bytes) -> Floats | None:
+        """For other tasks: the mean state over a long history, then the mean of its items."""
+        steps = self._reader.read(history[-_SUMMARISED:], rows[-_SUMMARISED:], searches).steps
+        if not len(steps):
+            return None
+        windows = [steps[max(end - LENGTH, 0) : end] for end in range(len(steps), 0, -LENGTH)]
+        states = [self._model.run(None, {"steps": window[None]})[0][1] for window in windows]
+        known = steps[steps[:, 0] < len(self.items), 0]
+        items = unit(unit(unpacked(self.items[known]) - self._centre).sum(axis=0, keepdims=True))
+        state = np.average(states, axis=0, weights=[len(window) for window in windows])
+        return np.append(state / DIMENSIONS**0.5, items).astype(np.float32)
+
+    @cached_property
+    def _centre(self) -> Floats:
+        return unpacked(self.items).mean(axis=0)

@@ -5,18 +5,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from palate._ext.tables import DIMENSIONS, LEARNED
+from palate._ext.tables import DIMENSIONS, LEARNED, Tables
 from palate._ext.tastes import make_tastes
 from palate._ext.viewer import Viewer
 from palate.bundle.bundle import Bundle
 from palate.bundle.spaces import packed
-from palate.records import key_of
+from palate.records import Floats, Rows, Table, key_of
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
 from palate.state.profiles import ENTRY
 from palate.storage.store import Profile, Store
 
 _GRAPH_LIKES = 50
+
+
+def history_of(profile: Profile, tables: Tables) -> tuple[Table, Rows]:
+    history = np.frombuffer(profile.history, ENTRY)
+    return history, tables.find(np.ascontiguousarray(history["item"]))
+
+
+def user_vector(profile: Profile, bundle: Bundle, tables: Tables) -> Floats | None:
+    """The one for other tasks. No feed reads it, so it is made when asked for."""
+    model = bundle.sequence
+    return model.summary(*history_of(profile, tables), profile.searches) if model else None
 
 
 class TasteMaker:
@@ -56,8 +67,7 @@ class TasteMaker:
 
     def _learn(self, viewer: Viewer, profile: Profile) -> bytes:
         sequence, graph = self._bundle.sequence, self._bundle.graph
-        history = np.frombuffer(profile.history, ENTRY)
-        rows = viewer.tables.find(np.ascontiguousarray(history["item"]))
+        history, rows = history_of(profile, viewer.tables)
         learned, vectors = np.zeros(1, LEARNED), np.zeros((3, DIMENSIONS), np.float32)
         picks = learned["picks"][0]
         picks[:] = -1

@@ -12,7 +12,6 @@ from palate._ext.features import FEATURES
 from palate.bundle import shelf
 from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
 from palate.bundle.inference import Guess, open_guesses
-from palate.bundle.spaces import user_vector
 from palate.config import load_settings
 from palate.errors import InputError
 from palate.feed.ranking import Ranking
@@ -21,6 +20,7 @@ from palate.records import Events, Floats, Users, key_of
 from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.profiles import decode_declared
+from palate.state.tastes import user_vector
 from palate.storage.store import Profile, Store, existing_store
 from palate.training.examples import is_checked
 
@@ -65,7 +65,8 @@ def export_users(data: Path, path: Path, say: Say = print) -> None:
     for key, stored in _profiles(store):
         profile = ranking.current(stored)
         declared = decode_declared(profile.declared) if profile.declared else None
-        vector, guesses = user_vector(profile.learned), open_guesses(declared, profile.inferred)
+        vector = user_vector(profile, ranking.bundle, ranking.tables)
+        guesses = open_guesses(declared, profile.inferred)
         if vector is not None or guesses:
             if key in ids:
                 found.append((ids[key], vector, {guess.trait: guess for guess in guesses}))

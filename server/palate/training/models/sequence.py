@@ -21,6 +21,7 @@ from palate.training.tracing import traced
 
 LEAST_LIKES = 500
 _MOST_USERS = 300_000
+_SAMPLED_USERS = 200
 _MOST_TERMS = 20_000
 SHARE_AGAIN = 0.15  # of the time, for the likes that were held out at first
 _NEVER = 2**62
@@ -95,13 +96,16 @@ class SequenceTraining:
         return Sequences(np.concatenate(steps), np.concatenate(liked), bounds[:-1], bounds[1:])
 
     def _export(self, sequences: Sequences, folder: Path) -> None:
-        served, example = Served(self.net), {"steps": torch.zeros((1, 5, 3), dtype=torch.int32)}
-        (folder / MODEL_FILE).write_bytes(traced(served, example, ["user"], {"steps": {1: "n"}}))
-        (folder / VOCABULARY_FILE).write_bytes(json.encode(self._vocabulary))
-        with torch.no_grad():
-            users = [
-                served(torch.from_numpy(sequences.steps[None, max(first, end - LENGTH) : end]))[0]
-                for first, end in zip(sequences.starts[:200], sequences.ends, strict=False)
-            ]
-        items = served.table[: self._vocabulary.items].numpy()
-        save_space(items, folder, torch.stack(users).numpy())
+        bounds = zip(sequences.starts[:_SAMPLED_USERS], sequences.ends, strict=False)
+        samples = [sequences.steps[max(first, end - LENGTH) : end] for first, end in bounds]
+        export(self.net, self._vocabulary, samples, folder)
+
+
+def export(net: SequenceNet, vocabulary: Vocabulary, samples: list[Rows], folder: Path) -> None:
+    """`samples` are some users' steps, for which the index is tuned."""
+    served, example = Served(net), {"steps": torch.zeros((1, 5, 3), dtype=torch.int32)}
+    (folder / MODEL_FILE).write_bytes(traced(served, example, ["user"], {"steps": {1: "n"}}))
+    (folder / VOCABULARY_FILE).write_bytes(json.encode(vocabulary))
+    with torch.no_grad():
+        users = torch.stack([served(torch.from_numpy(steps[None]))[0] for steps in samples])
+    save_space(served.table[: vocabulary.items].numpy(), folder, users.numpy())
