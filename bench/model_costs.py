@@ -10,12 +10,13 @@ import shutil
 from pathlib import Path
 from statistics import median
 from typing import get_args
+from unittest.mock import patch
 
 from bench.getfeed import CALLERS, LOAD_CORE, SERVER_CORE, Users, cost
 from bench.palate_server import palate_server
-from palate.bundle.bundle import load_bundle
-from palate.bundle.shelf import bundle_folder, bundle_names
+from palate.bundle.shelf import bundle_names
 from palate.config import SETTINGS_FILE, SecondPassModel
+from palate.training.models.second_pass_blend import Blend
 from palate.training.train import train
 
 MODELS = {"default": "", "sequence": "sequence = true", "graph": 'graph = "transe"'} | {
@@ -27,9 +28,11 @@ ROUNDS = 5
 def trained(data: Path, folder: Path, setting: str) -> Path:
     if not bundle_names(folder):
         shutil.copytree(data, folder, ignore=shutil.ignore_patterns("bundles", "live", "served"))
-        settings = f"[ranker]\nearly_stopping = false\n[models]\nminutes = 0.4\n{setting}\n"
+        settings = f"[ranker]\nearly_stopping = false\n[models]\nminutes = 0.1\n{setting}\n"
         (folder / SETTINGS_FILE).write_text(settings)
-        train(folder)
+        # A second pass that adds nothing would be left out. Its weight has no cost.
+        with patch("palate.training.models.second_pass.fit_blend", return_value=Blend(0.1, 0, 1)):
+            train(folder)
     return folder
 
 
@@ -52,10 +55,6 @@ def main() -> None:
     with palate_server(default, SERVER_CORE) as usual:
         usual.settle()
         for folder in folders:
-            bundle = load_bundle(bundle_folder(folder, bundle_names(folder)[0]))
-            if not (bundle.sequence or bundle.graph or bundle.second_pass):
-                print(f"{folder.name:12}was left out by training")
-                continue
             with palate_server(folder, SERVER_CORE) as server:
                 server.settle()
                 pairs = [
