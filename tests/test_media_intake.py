@@ -190,7 +190,9 @@ def test_marks_follow_any_order_of_writes_and_problems(tmp_path):
             case 1:
                 digest, reason = random.choice("12"), random.choice(["", "damaged", "too long"])
                 set_problems(store, kind, {digest: reason})
-                problems[kind, digest] = reason
+                held = Media(digest) in (getattr(item, kind) for item in items.values())
+                if held or reason != problems.get((kind, digest)):
+                    problems[kind, digest] = reason if held else ""
             case _:
                 new = [
                     Item(i, image=random.choice(files), video=random.choice(files))
@@ -212,6 +214,7 @@ def test_marks_follow_any_order_of_writes_and_problems(tmp_path):
 
 def test_unchanged_problems_need_no_write(tmp_path, monkeypatch):
     store = Store(tmp_path)
+    write(store, Items([Item("a", image=Media("1"))]))
     set_problems(store, "image", {"1": "damaged"})
     monkeypatch.delattr("palate.storage.sqlite.Database.transaction")
     set_problems(store, "image", {"1": "damaged", "2": ""})

@@ -133,7 +133,10 @@ def forget_media(store: Store, item_ids: Sequence[str]) -> None:
 
 
 def set_problems(store: Store, kind: MediaKind, problems: Mapping[str, str]) -> None:
-    """Mark the items that have each digest with its reason. An empty reason clears."""
+    """Mark the items that have each digest with its reason. An empty reason clears.
+
+    None is kept for a digest that no item has, whose file may only have been removed.
+    """
     rows: Any = store.sql.execute(
         "SELECT digest, reason FROM media_problems "
         "WHERE kind = ? AND digest IN (SELECT value FROM json_each(?))",
