@@ -1,6 +1,7 @@
 """Every optional model, from the settings through training to GetFeed."""
 
 import shutil
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from palate.bundle.bundle import load_bundle
 from palate.bundle.sequences import GAPS, StepReader, Vocabulary
 from palate.bundle.shelf import bundle_folder, bundle_names
 from palate.cli import main
+from palate.config import GraphModel
 from palate.ingest.importer import import_files
 from palate.onnx_models import open_model
 from palate.records import SECOND
@@ -139,9 +141,10 @@ def test_steps_put_a_query_before_what_it_found():
     assert read.steps.tolist() == [[2, 1, GAPS - 1], [6, 3, 3], [4, 0, 0], [4, 2, 0]]
 
 
-def test_a_graph_is_a_source_of_the_feed(studios, tmp_path):
+@pytest.mark.parametrize("name", get_args(GraphModel))
+def test_a_graph_is_a_source_of_the_feed(studios, tmp_path, name):
     data = shutil.copytree(studios, tmp_path / "data")
-    configure(data, 'graph = "transe"\nminutes = 0.1')
+    configure(data, f'graph = "{name}"\nminutes = 1')
     train(data)
     with Server(data) as server:
         server.upsert("new")
@@ -160,7 +163,7 @@ def test_a_second_pass_mends_a_ranker_that_knows_nothing(studios, tmp_path, name
     data = shutil.copytree(studios, tmp_path / "data")
     blank = xgboost.DMatrix(np.zeros((2, len(FEATURES))), np.zeros(2))
     xgboost.train({}, blank, 1).save_model(data / "blank.json")
-    configure(data, f'second_pass = "{name}"\nminutes = 0.05', "")
+    configure(data, f'second_pass = "{name}"\nminutes = 0.2', "")
     settings = (data / "palate.toml").read_text().replace("trees = 15", 'file = "blank.json"')
     (data / "palate.toml").write_text(settings)
     assert load_bundle(bundle_folder(data, train(data))).second_pass
