@@ -1,8 +1,9 @@
 """palate encoder"""
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from palate.cli.actions import add_actions
 from palate.errors import InputError
 
 _ACTIONS = {
@@ -13,16 +14,7 @@ _ACTIONS = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    actions = parser.add_subparsers(required=True, metavar="ACTION", dest="action")
-    parsers = {
-        name: actions.add_parser(name, help=summary, description=summary)
-        for name, summary in _ACTIONS.items()
-    }
-    for each in (parser, *parsers.values()):
-        # Without a default, so that the action's parser does not undo a --data before it.
-        each.add_argument(
-            "--data", type=Path, default=SUPPRESS, metavar="DIR", help="Palate's data folder"
-        )
+    parsers = add_actions(parser, _ACTIONS)
     add = parsers["add"]
     add.add_argument(
         "model", metavar="MODEL", help="a hub model, or a folder saved by transformers or timm"

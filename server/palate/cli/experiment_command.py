@@ -1,10 +1,10 @@
 """palate experiment"""
 
 import shlex
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, datetime
-from pathlib import Path
 
+from palate.cli.actions import add_actions
 from palate.errors import InputError
 
 _ACTIONS = {
@@ -17,16 +17,7 @@ _ACTIONS = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    actions = parser.add_subparsers(required=True, metavar="ACTION", dest="action")
-    parsers = {
-        name: actions.add_parser(name, help=summary, description=summary)
-        for name, summary in _ACTIONS.items()
-    }
-    for each in (parser, *parsers.values()):
-        # Without a default, so that the action's parser does not undo a --data before it.
-        each.add_argument(
-            "--data", type=Path, default=SUPPRESS, metavar="DIR", help="Palate's data folder"
-        )
+    parsers = add_actions(parser, _ACTIONS)
     for name, each in parsers.items():
         if name != "list":
             each.add_argument("name", metavar="NAME", help="the experiment's name")

@@ -58,8 +58,7 @@ class Embedder:
 
     def embed(self, items: Sequence[Item], on_done: Callable[[int], object] = int) -> Part:
         sources = [source_of(item, self._modality) for item in items]
-        # Texts of like lengths need less padding.
-        distinct, size = sorted(set(sources) - {""}, key=_by_length), BATCHES[self._modality]
+        distinct, size = list(dict.fromkeys(filter(None, sources))), BATCHES[self._modality]
         on_done(len(items) - len(distinct))
         vectors = np.zeros((len(distinct), self._spec.length), np.float16)
         batches = [distinct[start : start + size] for start in range(0, len(distinct), size)]
@@ -112,7 +111,3 @@ class Embedder:
             return reader.read(sources)
         finally:
             self._idle.put(reader)
-
-
-def _by_length(text: str) -> tuple[int, str]:
-    return len(text), text

@@ -1,7 +1,5 @@
-"""The ONNX graph of any torch model, by tracing it."""
+"""An encoder's ONNX graph, with its attention fused."""
 
-import io
-import warnings
 from typing import Any
 
 import onnx
@@ -11,8 +9,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from palate.errors import InputError
 from palate.training.encoder_originals import Original, TextOriginal
-
-OPSET = 20
+from palate.training.tracing import traced
 
 
 def traced_graph(original: Original) -> onnx.ModelProto:
@@ -21,25 +18,15 @@ def traced_graph(original: Original) -> onnx.ModelProto:
     else:
         size = original.crop.size
         example, axes = torch.zeros((1, size, size, 3), dtype=torch.uint8), {}
-    file = io.BytesIO()
     try:
-        # The older exporter takes a second where torch.export takes tens. What the tracer warns
-        # of, a branch that depends on the input, would fail the check against the original.
-        with warnings.catch_warnings(action="ignore"), torch.no_grad(), _FusingAttention():
-            torch.onnx.export(
-                original,
-                (example,),
-                file,  # type: ignore[arg-type]
-                input_names=["item"],
-                output_names=["vector"],
-                dynamic_axes=axes,
-                opset_version=OPSET,
-                dynamo=False,
-            )
+        # What the tracer would warn of, a branch that depends on the input, fails the check
+        # against the original.
+        with _FusingAttention():
+            content = traced(original, {"item": example}, ["vector"], axes, gradients=False)
     except Exception as error:  # the model's own code may raise anything
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"this model cannot be exported to ONNX: {cause}") from error
-    return onnx.load_from_string(file.getvalue())
+    return onnx.load_from_string(content)
 
 
 class _FusingAttention(torch.overrides.TorchFunctionMode):

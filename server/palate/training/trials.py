@@ -1,4 +1,4 @@
-"""Fits the ranker and the optional models, each at most once, in whatever combination is asked."""
+"""Fits the ranker and the optional models on the same held-out likes, in any combination."""
 
 import shutil
 from collections.abc import Callable
