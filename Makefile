@@ -38,7 +38,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml requirements.lock setup.py $(KERNEL_SOURCES) | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock \
-		--reinstall-package palate --editable ".[train,dev]"
+		--reinstall-package palate --editable ".[train,cluster,ray,dev]"
 	touch $@
 
 $(BIN)/uv:

@@ -8,7 +8,9 @@ from setuptools import Extension, setup
 
 # Listed by name: with a glob, a missing source would silently give a wheel without its kernel.
 KERNELS = [
+    "aspects",
     "betas",
+    "causes",
     "covisitation",
     "explore",
     "features",

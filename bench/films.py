@@ -18,7 +18,7 @@ from palate.config import Settings
 from palate.ingest.importer import import_files
 from palate.records import Item, keys_of
 from palate.state.counters import ActionWeights
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from palate.training.dataset import Histories, Likes, read_dataset
 from palate.training.train import train
 from palate.training.unseen import rank_unseen
@@ -41,7 +41,7 @@ def read_films(movielens: Path, plots_file: Path, genres: bool) -> list[Item]:
 def all_likes(ratings: Path, films: list[Item], scratch: Path) -> tuple[Likes, list[str]]:
     """As Palate reads the ratings, with places in `films`, and each user's id."""
     import_files(scratch, events=ratings)
-    dataset = read_dataset(Store(scratch))
+    dataset = read_dataset(open_store(scratch))
     histories = Histories(dataset.events(), dataset)
     keys, numbers = np.unique(histories.entries["item"], return_inverse=True)
     likes = histories.likes(numbers, ActionWeights(Settings()), repeats=False)

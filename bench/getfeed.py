@@ -18,7 +18,7 @@ from bench.palate_server import Served, feed_of, palate_server
 from bench.processes import cpu_seconds, free_address, running
 from palate.bundle.forest import default_form
 from palate.records import Events
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from palate.v1.feed_pb2 import GetFeedRequest
 
 SERVER_CORE, LOAD_CORE = {min(os.sched_getaffinity(0))}, {max(os.sched_getaffinity(0))}
@@ -38,7 +38,7 @@ class Users:
     """Drawn at random from those with events, and afresh for every run of calls."""
 
     def __init__(self, data: Path) -> None:
-        records = (record for _, run in Store(data).read(0) for record in run)
+        records = (record for _, run in open_store(data).read(0) for record in run)
         self.ids = sorted({user for r in records if isinstance(r, Events) for user in r.user_ids})
         self._requests = [
             GetFeedRequest(user_id=user, page_size=PAGE_SIZE).SerializeToString()

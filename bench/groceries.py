@@ -16,7 +16,7 @@ from PIL import Image
 from bench.content import vectors_of, write_rows
 from palate.bundle.projection import unit
 from palate.ingest.importer import import_files
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from palate.training.dataset import read_dataset
 from palate.training.neighbour_precision import mean_average_precision
 from palate.training.train import train
@@ -65,7 +65,7 @@ def main() -> None:
     items, events = write_posts(grocery, photos, files), write_visits(photos, files)
     import_files(data, items=items, events=events)
     tested = {str(place): photo for place, photo in enumerate(photos) if photo["split"] == "test"}
-    posts = list(map(read_dataset(Store(data)).items.__getitem__, tested))
+    posts = list(map(read_dataset(open_store(data)).items.__getitem__, tested))
     (data / "palate.toml").write_text('[encoder]\ntext = ""\n')
     pictures = vectors_of(posts, data, train(data, force=True))["item2vec"]
     (data / "palate.toml").unlink()

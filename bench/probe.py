@@ -28,7 +28,7 @@ from palate.records import Floats, key_of
 from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.tastes import history_of
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from palate.training.dataset import read_dataset
 from palate.training.loop import seeded
 from palate.training.models.sequence import export
@@ -73,7 +73,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Probe the user vector for age and gender.")
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    store, folder = Store(data), bundle_folder(data, bundle_names(data)[0])
+    store, folder = open_store(data), bundle_folder(data, bundle_names(data)[0])
     assert folder
     columns = copied_columns(open_columns(folder / SNAPSHOT_FOLDER), None)
     ranking = Ranking(columns, load_bundle(folder), ActionWeights(load_settings(data)))

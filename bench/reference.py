@@ -26,7 +26,7 @@ from palate.bundle import shelf
 from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
 from palate.state.columns import open_columns
 from palate.state.control import Control, generation_folder
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 
 SETTINGS = "[ranker]\nearly_stopping = false  # always 300 trees\n"
 MEGABYTE = 1e6
@@ -100,7 +100,7 @@ def nothing_cached(data: Path, palate: Served, users: Users) -> None:
     orders = Control(data).orders()
     columns = open_columns(generation_folder(data, orders.generations[orders.current]), "r+")
     columns.neighbours[: columns.count, 0] = 0
-    Store(data).sql.execute("UPDATE profiles SET tastes_stamp = 0")
+    open_store(data).local.sql.execute("UPDATE profiles SET tastes_stamp = 0")
     rate, cpu, *_ = cost(palate.address, palate.pid, users, 5, CALLERS)
     keeper.resume()
     print(f"With nothing cached: {rate:,.0f} calls/s, {cpu:,.0f} µs of CPU each")

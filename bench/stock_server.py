@@ -22,8 +22,8 @@ from palate.records import HOUR, ServedPage, User, key_of, wall_clock
 from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.profiles import decode_declared
+from palate.storage.opening import open_store
 from palate.storage.served import ServedLog
-from palate.storage.store import Store
 from palate.training.ranker import XGBOOST_FILE
 from palate.v1 import feed_pb2, feed_pb2_grpc
 from tests.reference import features, merge, sampling
@@ -40,7 +40,7 @@ class StockFeeds(feed_pb2_grpc.FeedServiceServicer):
         self._feed, self._weights = settings.feeds["home"], ActionWeights(settings)
         self._bundle, self._store, self._served = (
             load_bundle(folder),
-            Store(data),
+            open_store(data),
             ServedLog(data, SOURCES, ()),
         )
         self._columns = copied_columns(open_columns(folder / SNAPSHOT_FOLDER), None)

@@ -11,7 +11,8 @@ import numpy as np
 from palate.cli import main
 from palate.records import Events, Item, Items, code_of, key_of
 from palate.state.profiles import ENTRY
-from palate.storage.store import Store
+from palate.storage.opening import open_store
+from palate.storage.staging import first_staged
 
 T = 1_706_693_400  # 2024-01-31 09:30 UTC
 
@@ -44,15 +45,15 @@ class Folder:
         return output.out
 
     def refuse(self, *options, **files) -> str:
-        before = Store(self.data).last_position()
+        before = open_store(self.data).last_position()
         status, output = self._run(options, files)
         assert status == 1
-        assert Store(self.data).last_position() == before
-        assert Store(self.data).first_staged() is None
+        assert open_store(self.data).last_position() == before
+        assert first_staged(open_store(self.data).local) is None
         return output.err
 
     def records(self, kind):
-        runs = Store(self.data).read(0)
+        runs = open_store(self.data).read(0)
         return [record for _, run in runs for record in run if isinstance(record, kind)]
 
     @property
@@ -70,7 +71,9 @@ class Folder:
         return found
 
     def history(self, user: str) -> list[int]:
-        return np.frombuffer(Store(self.data).profile(key_of(user)).history, ENTRY)["item"].tolist()
+        return np.frombuffer(open_store(self.data).profile(key_of(user)).history, ENTRY)[
+            "item"
+        ].tolist()
 
     def parquet(self, query: str, *parameters) -> bytes:
         path = self.root / "made.parquet"

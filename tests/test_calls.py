@@ -35,7 +35,7 @@ from palate.records import (
     key_of,
 )
 from palate.state.writes import write
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from palate.v1 import data_pb2
 
 NOW_SECONDS = 1_700_000_000
@@ -109,7 +109,7 @@ def test_a_bad_event_is_named(change, message):
 
 def test_an_event_id_counts_once_for_each_user(tmp_path):
     random = np.random.default_rng(0)
-    store, known = Store(tmp_path), set()
+    store, known = open_store(tmp_path), set()
     for size in (0, 1, 700, 700, 3):
         pairs = random.integers(0, 40, (size, 2)).tolist()
         batch = [CLICK | {"user_id": f"u{u}", "event_id": f"e{e}" if e else ""} for u, e in pairs]

@@ -19,7 +19,8 @@ from palate.encoders.spec import Crop, read_spec
 from palate.encoders.text import TextEncoder
 from palate.errors import InputError, UnavailableError
 from palate.records import Item, Items
-from palate.storage.store import Store
+from palate.state.writes import write
+from palate.storage.opening import open_store
 from palate.training import encoder_export, encoder_sources, text_adaptation
 from palate.training.encoder_checks import agreement_of
 from palate.training.encoder_samples import generated_pictures
@@ -153,9 +154,9 @@ def test_int8_is_judged_on_given_or_stored_samples(palate, data, bert, tmp_path)
     assert "give at least 24" in palate("add", bert, "--samples", file, fails=True)
     file.write_text("\n".join(texts[:30]))
     assert "22 of your samples" in palate("add", bert, "--samples", file)
-    store = Store(data)
-    store.append(Items([Item(text, text) for text in texts]))
-    store.sql.close()
+    store = open_store(data)
+    write(store, Items([Item(text, text) for text in texts]))
+    store.local.sql.close()
     assert "32 of your samples" in palate("add", bert, "--name", "stored")
     generated_pictures(tmp_path, 30)
     assert "22 of your" in palate("add", tiny_clip(data / "clip"), "--samples", tmp_path)

@@ -29,16 +29,21 @@ from palate.records import (
     wall_clock,
 )
 from palate.state.counters import ActionWeights
+from palate.state.writes import write
 from palate.storage.experiments import save_experiments
+from palate.storage.opening import open_store
 from palate.storage.served import ServedLog, forget_served
-from palate.storage.store import Store
 
 
 class Scene:
     """An experiment that began ten days ago. Times are seconds from then."""
 
     def __init__(self, data):
-        self.data, self.store, self.log = data, Store(data, False), ServedLog(data, SOURCES, [])
+        self.data, self.store, self.log = (
+            data,
+            open_store(data, False),
+            ServedLog(data, SOURCES, []),
+        )
         (data / "palate.toml").write_text("# Mine\n[feeds.bold]\nauthor_spacing = 4\n")
         started = experiments.start(data, "trial", feeds=["home", "bold"], planned_users=800)
         self.experiment = structs.replace(started, started=wall_clock() - 10 * DAY, salt=1)
@@ -57,7 +62,7 @@ class Scene:
         table = np.zeros(count := len(items), EVENT)
         table["user"], table["item"] = key_of(user), keys_of(map(str, items))
         table["time"], table["action"], table["value"] = self.at(seconds), code_of(action), np.nan
-        self.store.append(Events(table.tobytes(), [], [], [], [query] * count, [feed_id] * count))
+        write(self.store, Events(table.tobytes(), [], [], [], [query] * count, [feed_id] * count))
 
     def observe(self, seconds=10**6):
         logs = read_logs(self.data, self.experiment, wall_clock())
@@ -131,7 +136,7 @@ def test_a_merged_visitor_is_one_user_in_their_first_arm(scene):
     scene.act("account", -100, "like", [7, 8])
     scene.act("visitor", -100, "like", [9])
     scene.act("visitor", 11, "click", [1], scene.serve("visitor", 10, [1], arm=1))
-    scene.store.append(Merge(key_of("visitor"), key_of("account"), scene.at(20)))
+    write(scene.store, Merge(key_of("visitor"), key_of("account"), scene.at(20)))
     scene.act("account", 31, "click", [2], scene.serve("account", 30, [2], arm=0))
     seen = scene.observe()
     assert (seen.arms.tolist(), seen.during.positive.tolist(), seen.crossed) == ([1], [2], 1)
@@ -139,7 +144,7 @@ def test_a_merged_visitor_is_one_user_in_their_first_arm(scene):
     scene.serve("visitor", 40, [1], arm=1)  # the next person on that device
     assert len(scene.observe().arms) == 2
     scene.act("account", 45, "like", [2])
-    scene.store.append(Erasure(key_of("account"), scene.at(50)))
+    write(scene.store, Erasure(key_of("account"), scene.at(50)))
     assert scene.observe().during.positive.tolist() == [0]
 
 
@@ -182,7 +187,7 @@ def test_promotion_needs_a_winner_or_an_arm(scene, command):
 
 
 def test_the_report_warns_of_lost_pages_and_changed_arms(scene, command):
-    (scene.data / "palate.toml").write_text("served_days = 5\n[feeds.home]\nfill = false")
+    (scene.data / "palate.toml").write_text("upkeep.served_days = 5\n[feeds.home]\nfill = false")
     printed = command("report trial")
     assert all(
         words in printed for words in ("kept for 5 days", "home have changed", "bold has left")

@@ -11,7 +11,7 @@ from palate.evaluation.experiment_settings import with_feed_replaced
 PATH = Path("palate.toml")
 TABLES = """\
 # About the file
-served_days = 60
+upkeep.served_days = 60
 
 [feeds.home]  # what most people see
 author_spacing = 3  # tuned in May
@@ -54,7 +54,7 @@ LAYOUTS = [
     "\ufeff" + TABLES.replace("\n", "\r\n"),
     "feeds = { a = { temperature = 1, sources = { als = 3 } }, home = { fill = false } }",
     '[feeds]\na.temperature = 1\nhome.fill = false # why\nhome.filter.author.equals = "x"',
-    "feeds.a.sources.als = 1\nfeeds.home.fill = false\nserved_days = 3\n[ranker]\ntrees = 5",
+    "feeds.a.sources.als = 1\nfeeds.home.fill = false\nupkeep.served_days = 3\n[ranker]\ntrees = 5",
     "[feeds.a]\nfill = false\n[feeds.home.sources]\nals = 1",
 ]
 
@@ -67,7 +67,7 @@ def test_any_feed_can_take_the_settings_of_any_other(text):
         content = with_feed_replaced(text.encode(), PATH, feed, model)
         after = parse_settings(content, PATH)
         assert after.feeds == before.feeds | {feed: before.feeds[model]}
-        assert (after.actions, after.served_days) == (before.actions, before.served_days)
+        assert (after.actions, after.upkeep) == (before.actions, before.upkeep)
         assert all(comment in content.decode() for comment in comments)
         assert with_feed_replaced(content, PATH, feed, model) == content
 

@@ -16,7 +16,7 @@ from palate.cli import main
 from palate.errors import InputError
 from palate.records import Users
 from palate.state.writes import write
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from palate.training.foreign_ranker import compile_foreign
 from palate.v1.admin_pb2 import TRAIT_ORIGIN_DECLARED, TRAIT_ORIGIN_INFERRED
 from palate_client import Client
@@ -150,7 +150,7 @@ def own(trained, tmp_path_factory):
     data = shutil.copytree(trained, tmp_path_factory.mktemp("own") / "data")
     users, entries = planted(400)
     for record in (Users(users), searches(*entries)):
-        write(Store(data), record)
+        write(open_store(data), record)
     assert main(["export", "rows", "--data", str(data), str(data / "rows.parquet")]) == 0
     table = read(data / "rows.parquet").fetchnumpy()
     values = np.column_stack([np.ma.filled(table[name], np.nan) for name in FEATURES])

@@ -8,26 +8,26 @@ import pytest
 
 from palate.records import key_of
 from palate.state.writes import finish_interrupted_import
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from tests.import_folder import Folder, T, delimited
 
 ROWS = [(f"u{number % 50}", f"i{number}", T + number) for number in range(45_000)]
 EVENTS = delimited([("user_id", "item_id", "timestamp"), *ROWS])
 
-# Runs the command, which gets kill -9 as it enters a Store method for the second time.
+# Runs the command, which gets kill -9 as it enters one of the steps of a write for the second time.
 KILLED_IMPORT = """
 import itertools, os, signal, sys
 from palate.cli import main
-from palate.storage.store import Store
+from palate.state import writes
 
-method, calls = getattr(Store, sys.argv[1]), itertools.count()
+method, calls = getattr(writes, sys.argv[1]), itertools.count()
 
 def dying(*arguments):
     if next(calls):
         os.kill(os.getpid(), signal.SIGKILL)
     return method(*arguments)
 
-setattr(Store, sys.argv[1], dying)
+setattr(writes, sys.argv[1], dying)
 main(sys.argv[2:])
 """
 
@@ -43,7 +43,7 @@ def kill_import(folder, method):
     command = [sys.executable, "-c", KILLED_IMPORT, method, "import"]
     process = subprocess.run([*command, "--data", folder.data, "--events", path], check=False)
     assert process.returncode == -signal.SIGKILL
-    finish_interrupted_import(folder.data, Store(folder.data))
+    finish_interrupted_import(folder.data, open_store(folder.data))
 
 
 def test_a_kill_before_the_commit_leaves_nothing(folder):
@@ -67,4 +67,4 @@ def test_a_bad_row_deep_in_a_file_leaves_nothing(folder):
     lines[39_999] = "u1,i1,noon"
     message = folder.refuse(items="item_id\na", users="user_id\nu1", events="\n".join(lines))
     assert "line 40000: timestamp 'noon'" in message
-    assert Store(folder.data).profile(key_of("u1")).declared == b""
+    assert open_store(folder.data).profile(key_of("u1")).declared == b""

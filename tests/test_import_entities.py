@@ -5,7 +5,7 @@ import pytest
 
 from palate.records import SECOND, Item, Media, User, Users, key_of
 from palate.state.profiles import decode_declared
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from tests.import_folder import Folder, T
 
 
@@ -110,4 +110,4 @@ def test_users_reach_their_profiles(folder):
     folder.load("--skip-bad-rows", users=content)
     ann = User("ann", 34, "f", {"city": "Zürich"})
     assert folder.records(Users) == [Users([ann, User("bob")])]
-    assert decode_declared(Store(folder.data).profile(key_of("ann")).declared) == ann
+    assert decode_declared(open_store(folder.data).profile(key_of("ann")).declared) == ann

@@ -7,7 +7,7 @@ import pytest
 from palate.records import Erasure, Triples, key_of
 from palate.state.compaction import compact
 from palate.state.writes import write
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from palate.training.dataset import read_dataset
 from tests.import_folder import Folder, delimited
 
@@ -20,7 +20,7 @@ def folder(tmp_path, capsys):
 
 
 def triples(folder):
-    return list(read_dataset(Store(folder.data)).triples)
+    return list(read_dataset(open_store(folder.data)).triples)
 
 
 def test_every_format_and_spelling_is_read(folder):
@@ -80,7 +80,7 @@ def test_a_bad_row_stops_the_import_or_is_skipped(folder, row, message):
 
 def test_compaction_keeps_the_graph(folder):
     folder.load(graph=HEADER + "a,r,b\n", events="user_id,item_id\nann,a\n")
-    write(Store(folder.data), Erasure(key_of("ann"), 1))
+    write(open_store(folder.data), Erasure(key_of("ann"), 1))
     compact(folder.data, vacuum=False)
-    dataset = read_dataset(Store(folder.data))
+    dataset = read_dataset(open_store(folder.data))
     assert list(dataset.triples) == [("a", "r", "b")] and not len(dataset.events())

@@ -18,7 +18,7 @@ from palate.errors import InputError
 from palate.records import EVENT, Erasure, Events, Merge, User, code_of, key_of
 from palate.state.queries import MAX_QUERIES, queries_by_user, with_queries
 from palate.state.writes import write
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from palate.training.dataset import Dataset, read_dataset
 from palate.training.models import hura
 from palate.training.models.query_log import END_OF_TIME, QueryLog
@@ -88,7 +88,7 @@ def test_queries_are_bounded_and_merge_in_any_order():
 
 
 def test_profiles_follow_writes_merges_and_erasures_as_the_log_does(tmp_path):
-    store, (ann, visitor, bob) = Store(tmp_path), map(key_of, ("ann", "visitor", "bob"))
+    store, (ann, visitor, bob) = open_store(tmp_path), map(key_of, ("ann", "visitor", "bob"))
 
     def stamp_after(record):
         store.put_profiles([(ann, store.profile(ann)._replace(tastes_stamp=7))])

@@ -43,7 +43,9 @@ def learn(state):
     if state.rng.random() < 0.3:
         return None
     learned = np.zeros(1, LEARNED)
-    learned["upcoming"], learned["lasting"], learned["graph"] = vectors(state, 3)
+    learned["upcoming"], learned["lasting"], learned["graph"], learned["aspects"] = vectors(
+        state, 4
+    )
     learned["normaliser"] = state.rng.normal()
     rows = np.append(np.arange(state.count), [-1] * 128)
     learned["picks"] = [state.rng.permutation(rows)[:128] for _ in range(2)]
@@ -137,7 +139,7 @@ def test_the_merge_matches_its_reference(state):
 
 
 def test_features_match_their_reference(state):
-    spaces = vectors(state, state.count // 2), vectors(state, state.count)
+    spaces = [vectors(state, state.count // share) for share in (2, 1, 3)]
     gatherer = Gatherer(state.viewer, 600, *spaces)
     for viewed, made, medoids, traits in users(state):
         rows = state.rng.permutation(state.count)[: state.rng.choice([1, 13, 600])].astype(np.int32)

@@ -13,17 +13,16 @@ import pytest
 
 from palate.cli import main
 from palate.errors import UnavailableError
-from palate.records import MEDIA_KINDS, Deletions, Item, Items, Media
+from palate.records import MEDIA_KINDS, Deletions, Item, Items, Media, Problems
 from palate.state.writes import finish_interrupted_import, write, write_all_or_nothing
+from palate.storage.marks import changed_problems, count_marked, marked_items
 from palate.storage.media import (
     Intake,
-    count_marked,
-    marked_items,
     media_path,
     remove_unused_media,
-    set_problems,
 )
-from palate.storage.store import IMPORT_COMMITTED, Store
+from palate.storage.opening import open_store
+from palate.storage.staging import IMPORT_COMMITTED, stage
 from palate_client import AsyncClient, Client
 from tests.import_folder import Folder, delimited
 from tests.media_files import BLUE, GREEN, RED, clip, picture
@@ -144,7 +143,9 @@ def test_a_path_that_gives_no_file_marks_its_item(folder):
     output = folder.load(items=delimited([("id", "image"), *enumerate(causes)]))
     assert "Imported 8 items" in output and "Marked 8 items" in output and "and 3 more" in output
     assert "item '1': image 'absent.png': no such file" in output
-    for (*_, reason), cause in zip(marked_items(Store(folder.data)), causes.values(), strict=True):
+    for (*_, reason), cause in zip(
+        marked_items(open_store(folder.data).media_index()), causes.values(), strict=True
+    ):
         assert cause in reason
     assert not stored(folder.data)
 
@@ -178,7 +179,7 @@ def test_a_full_disk_stores_and_imports_nothing(folder, monkeypatch):
 
 
 def test_marks_follow_any_order_of_writes_and_problems(tmp_path):
-    store, random = Store(tmp_path, durable=False), Random(0)
+    store, random = open_store(tmp_path, durable=False), Random(0)
     files = [None, Media("1"), Media("2"), Media(problem="too large")]
     items, problems = {}, {}
     for _ in range(300):
@@ -189,7 +190,7 @@ def test_marks_follow_any_order_of_writes_and_problems(tmp_path):
                 items = {name: item for name, item in items.items() if name not in item_ids}
             case 1:
                 digest, reason = random.choice("12"), random.choice(["", "damaged", "too long"])
-                set_problems(store, kind, {digest: reason})
+                write(store, changed_problems(store.media_index(), kind, {digest: reason}))
                 held = Media(digest) in (getattr(item, kind) for item in items.values())
                 if held or reason != problems.get((kind, digest)):
                     problems[kind, digest] = reason if held else ""
@@ -207,21 +208,22 @@ def test_marks_follow_any_order_of_writes_and_problems(tmp_path):
             if (media := getattr(item, kind))
             and (reason := media.problem or problems.get((kind, media.digest)))
         ]
-        assert list(marked_items(store)) == expected
-        assert list(marked_items(store, item_ids)) == [m for m in expected if m[0] in item_ids]
-        assert count_marked(store) == len({name for name, *_ in expected})
+        assert list(marked_items(store.media_index())) == expected
+        assert list(marked_items(store.media_index(), item_ids)) == [
+            m for m in expected if m[0] in item_ids
+        ]
+        assert count_marked(store.media_index()) == len({name for name, *_ in expected})
 
 
-def test_unchanged_problems_need_no_write(tmp_path, monkeypatch):
-    store = Store(tmp_path)
+def test_unchanged_problems_need_no_write(tmp_path):
+    store = open_store(tmp_path)
     write(store, Items([Item("a", image=Media("1"))]))
-    set_problems(store, "image", {"1": "damaged"})
-    monkeypatch.delattr("palate.storage.sqlite.Database.transaction")
-    set_problems(store, "image", {"1": "damaged", "2": ""})
+    write(store, Problems("image", {"1": "damaged"}))
+    assert not changed_problems(store.media_index(), "image", {"1": "damaged", "2": ""}).reasons
 
 
 def test_compaction_removes_only_old_files_that_no_item_has(tmp_path):
-    store = Store(tmp_path)
+    store = open_store(tmp_path)
     hidden, deleted, replaced, _ = (
         add(tmp_path, name, old=True) for name in (b"h", b"d", b"r", b"s")
     )
@@ -236,15 +238,15 @@ def test_compaction_removes_only_old_files_that_no_item_has(tmp_path):
 
 
 def test_the_files_of_a_running_or_interrupted_import_stay(tmp_path):
-    store = Store(tmp_path)
+    store = open_store(tmp_path)
 
     def records():
         yield Items([Item("a", image=add(tmp_path, picture(RED), old=True))])
         assert not remove_unused_media(tmp_path, store)
 
     write_all_or_nothing(tmp_path, records(), lambda record, receipt: None)
-    store.stage(Items([Item("b", image=add(tmp_path, picture(GREEN), old=True))]))
-    store.set_fact(IMPORT_COMMITTED, 1)
+    stage(store.local, Items([Item("b", image=add(tmp_path, picture(GREEN), old=True))]))
+    store.local.set_fact(IMPORT_COMMITTED, 1)
     assert not remove_unused_media(tmp_path, store)
     finish_interrupted_import(tmp_path, store)
     assert not remove_unused_media(tmp_path, store) and len(stored(tmp_path)) == 2

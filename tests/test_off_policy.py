@@ -24,8 +24,8 @@ from palate.feed.ranking import Ranking
 from palate.ingest.importer import import_files
 from palate.records import DAY, SECOND, Erasure, Item, key_of
 from palate.state.writes import write
+from palate.storage.opening import open_store
 from palate.storage.served import Choice, Trace
-from palate.storage.store import Store
 from palate.training.train import train
 from tests.conftest import END, SHAPE
 from tests.random_state import WEIGHTS, RandomState
@@ -247,7 +247,7 @@ def test_a_bundle_is_scored_only_on_pages_that_it_did_not_learn_from(copied, eva
 
 
 def test_deleted_users_and_pruned_bundles_are_left_out(copied, evaluate):
-    write(Store(copied), Erasure(key_of("user-1"), START + DAY))
+    write(open_store(copied), Erasure(key_of("user-1"), START + DAY))
     assert "Left out 2 pages that belong to deleted users" in evaluate(copied, "--feed plain")[1]
     shutil.rmtree(copied / "bundles")
     code, _, error = evaluate(copied, "--feed plain")

@@ -11,8 +11,8 @@ from palate.feed.ranking import Ask, Ranking
 from palate.records import key_of
 from palate.state.columns import open_columns
 from palate.state.counters import ActionWeights
+from palate.storage.opening import open_store
 from palate.storage.served import read_samples
-from palate.storage.store import Store
 from palate.training.dataset import Histories, read_dataset
 from palate.training.replay import Replay
 from palate.training.served_rows import served_examples
@@ -28,7 +28,7 @@ def test_replaying_the_log_gives_the_features_that_were_served(data):
             server.act(user, "impression", *items[:5])
             server.act(user, ("like", "watch", "dislike")[number % 3], items[1], value=50)
             server.settle()
-    settings, dataset = load_settings(data), read_dataset(Store(data))
+    settings, dataset = load_settings(data), read_dataset(open_store(data))
     weights, plan, events = ActionWeights(settings), Plan(settings.feeds["home"]), dataset.events()
     samples, histories = list(read_samples(data)), Histories(events, dataset)
     folder = bundle_folder(data, samples[0][0].page.bundle)
@@ -62,7 +62,7 @@ def test_only_items_that_were_seen_count_against_a_like(data):
         server.act("user-1", "like", seen.items[2].item_id, feed_id=seen.feed_id)
         server.act("user-2", "like", unreported.items[0].item_id, feed_id=unreported.feed_id)
     weights = ActionWeights(load_settings(data))
-    examples = served_examples(data, read_dataset(Store(data)), weights, True).examples
+    examples = served_examples(data, read_dataset(open_store(data)), weights, True).examples
     logged = np.frombuffer(next(read_samples(data))[0].features, "f4").reshape(20, -1)
     assert np.isfinite(examples.offsets).sum(axis=1).tolist() == [4]
     np.testing.assert_array_equal(examples.features[0, :4], logged[[2, 0, 1, 3]])

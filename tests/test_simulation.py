@@ -26,7 +26,7 @@ from palate.evaluation.world_scenarios import LIBRARY, NEWS, SCENARIOS
 from palate.evaluation.world_stage import Stage
 from palate.evaluation.world_visits import Visit, schedule
 from palate.records import DAY, HOUR, SECOND
-from palate.storage.store import existing_store
+from palate.storage.opening import existing_store
 from palate.training.dataset import read_dataset
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from palate.ingest.importer import import_files
 from palate.records import key_of
 from palate.state.profiles import ENTRY
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 from tests.server import STEADY, eventually
 
 ODD_IDS = ["007", "7", "7.0", "A", "a", "NA", "null", "a/b:c", "日本", 'x,"y"', " ", "é" * 256]
@@ -54,7 +54,7 @@ def test_a_retry_counts_once_and_two_plays_twice(empty):
     batch = [play | {"event_id": name} for name in ("1", "2", "1")]
     first, retry = empty.record(*batch), empty.record(*batch)
     assert (first.recorded, first.repeats, retry.recorded, retry.repeats) == (2, 1, 0, 3)
-    assert len(np.frombuffer(Store(empty.data).profile(key_of("u")).history, ENTRY)) == 2
+    assert len(np.frombuffer(open_store(empty.data).profile(key_of("u")).history, ENTRY)) == 2
 
 
 def test_what_is_trending_now_beats_what_was(empty):

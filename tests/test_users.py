@@ -2,14 +2,15 @@
 
 from palate.cli import main
 from palate.records import key_of
+from palate.storage.opening import open_store
 from palate.storage.served import read_served
-from palate.storage.store import Profile, Store
+from palate.storage.store import Profile
 from palate.training.dataset import read_dataset
 from tests.server import Server
 
 
 def items_trained_on(data, user):
-    events = read_dataset(Store(data)).events()
+    events = read_dataset(open_store(data)).events()
     return sorted(events["item"][events["user"] == key_of(user)].tolist())
 
 
@@ -38,8 +39,8 @@ def test_a_visitor_is_merged_into_an_account(served, world):
         key_of(f"item-{n}") for n in range(1, 5)
     )
     dataset, profile = (
-        read_dataset(Store(served.data)),
-        Store(served.data).profile(key_of("account")),
+        read_dataset(open_store(served.data)),
+        open_store(served.data).profile(key_of("account")),
     )
     assert dataset.relations[key_of("account")] == profile.relations
     assert dataset.users[key_of("account")].age == 33
@@ -86,7 +87,7 @@ def test_a_deleted_user_leaves_no_byte_behind(data, tmp_path):
         server.settle()
         assert found() == secrets
         writer.erase(user)
-        assert Store(data).profile(key_of(user)) == Profile()
+        assert open_store(data).profile(key_of(user)) == Profile()
         assert not items_trained_on(data, user) and not items_trained_on(data, visitor)
         assert main(["compact", "--data", str(data)]) == 0
         assert found() == []

@@ -127,6 +127,7 @@ class Events(Struct, tag="events", omit_defaults=True):
     feed_ids: list[str] = []  # likewise
     received: int = 0  # the time of the call; 0 for a file
     burst: int = 0  # the second in which a burst that was then under way began
+    teaser_ids: list[str] = []  # one for each event, or none at all
 
     @property
     def table(self) -> Table:
@@ -138,6 +139,7 @@ class Events(Struct, tag="events", omit_defaults=True):
             packed=self.table[rows].tobytes(),
             queries=self.queries and [self.queries[row] for row in rows],
             feed_ids=self.feed_ids and [self.feed_ids[row] for row in rows],
+            teaser_ids=self.teaser_ids and [self.teaser_ids[row] for row in rows],
         )
 
 
@@ -166,6 +168,39 @@ class Triples(Struct, tag="triples"):
     replaces: bool = False  # all the earlier ones
 
 
+class Review(Struct, array_like=True, gc=False):
+    user: int  # a key, as is the item
+    item: int
+    time: int
+    rating: float  # rescaled to 1 to 5; NaN when absent
+    text: str
+
+
+class Reviews(Struct, tag="reviews"):
+    """Of one user's reviews of an item, the latest counts."""
+
+    reviews: list[Review]
+
+
+class ItemTeasers(Struct, array_like=True, gc=False):
+    item_id: str
+    source: int  # a digest of the words that they were written from; new words void them
+    texts: list[str]
+
+
+class Teasers(Struct, tag="teasers"):
+    """Each entry replaces its item's earlier teasers."""
+
+    items: list[ItemTeasers]
+
+
+class Problems(Struct, tag="problems"):
+    """Why files cannot be used, by digest. An empty reason clears an earlier one."""
+
+    kind: MediaKind
+    reasons: dict[str, str]
+
+
 class Merge(Struct, tag="merge"):
     """What the log has of one user up to here is another's."""
 
@@ -181,7 +216,19 @@ class Erasure(Struct, tag="erasure"):
     time: int
 
 
-Record = Items | Deletions | Users | Events | Relations | Triples | Merge | Erasure
+Record = (
+    Items
+    | Deletions
+    | Users
+    | Events
+    | Relations
+    | Triples
+    | Reviews
+    | Teasers
+    | Problems
+    | Merge
+    | Erasure
+)
 
 encode_record = msgpack.Encoder().encode
 decode_record = msgpack.Decoder(Record).decode

@@ -64,12 +64,13 @@ def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now, learned=
     return features
 
 
-def _learned(rows, user, sequence_items, graph_items):
+def _learned(rows, user, sequence_items, graph_items, aspect_items):
     named = {}
     for name, field, items in (
         ("sequence", "upcoming", sequence_items),
         ("sequence_long", "lasting", sequence_items),
         ("graph", "graph", graph_items),
+        ("aspects", "aspects", aspect_items),
     ):
         values = np.full(len(rows), np.nan)
         if user is not None and user[field]["scale"]:

@@ -29,7 +29,7 @@ FEATURES = (
       for window in ("1", "1_relative", "2nd", "5", "5_relative", "30", "30_relative",
                      "long", "long_relative", "disliked")),
     "content_medoid",
-    *(f"{vector}{form}" for vector in ("sequence", "sequence_long", "graph")
+    *(f"{vector}{form}" for vector in ("sequence", "sequence_long", "graph", "aspects")
       for form in ("", "_relative")),
     "category_1", "category_30",
     *(f"tag{tag}_{window}" for tag in range(TAGS) for window in ("1", "30")),
@@ -55,7 +55,7 @@ cdef class Gatherer:
     cdef float[:, ::1] _features
     cdef float[:, ::1] band_sums
     cdef float[:, ::1] spare
-    cdef const Vector[::1] sequence_items, graph_items
+    cdef const Vector[::1] sequence_items, graph_items, aspect_items
     cdef int32_t[::1] known_rows
     cdef Viewer viewer
     cdef Tables tables
@@ -65,12 +65,14 @@ cdef class Gatherer:
 
     def __init__(self, Viewer viewer not None, Py_ssize_t capacity,
                  const Vector[::1] sequence_items not None=_NO_ITEMS,
-                 const Vector[::1] graph_items not None=_NO_ITEMS):
+                 const Vector[::1] graph_items not None=_NO_ITEMS,
+                 const Vector[::1] aspect_items not None=_NO_ITEMS):
         """The optional models have a vector for each of the first rows."""
         if not 0 < capacity < 0xFFFF:
             raise ValueError("the capacity does not fit a mark")
         self.viewer, self.tables, self.items = viewer, viewer.tables, viewer.tables.items
         self.sequence_items, self.graph_items = sequence_items, graph_items
+        self.aspect_items = aspect_items
         self.capacity, self.known_rows = capacity, np.zeros(capacity, np.int32)
         # An odd number of blocks, or every feature would land on the same few cache sets.
         stride = ((capacity + 63) // 64 | 1) * 64
@@ -96,6 +98,7 @@ cdef class Gatherer:
             self._learned(self.sequence_items, &learned.upcoming, learned.normaliser)
             self._learned(self.sequence_items, &learned.lasting, 0)
             self._learned(self.graph_items, &learned.graph, 0)
+            self._learned(self.aspect_items, &learned.aspects, 0)
             self._categories()
             self._tags()
             self._numbers()

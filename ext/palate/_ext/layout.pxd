@@ -142,6 +142,8 @@ cdef struct Learned:
     Vector upcoming  # the sequence model's last state
     Vector lasting  # the mean of its states
     Vector graph
+    Vector aspects
+    uint8_t interests[256]  # what DEAML needs to name features
     float normaliser  # makes a product with `upcoming` a log-probability
     int32_t picks[2][LEARNED_PICKS]  # of those two sources: the bundle's rows, then -1
 

@@ -13,5 +13,6 @@ class Gatherer:
         capacity: int,
         sequence_items: NDArray[np.void] = ...,
         graph_items: NDArray[np.void] = ...,
+        aspect_items: NDArray[np.void] = ...,
     ) -> None: ...
     def gather(self, rows: NDArray[np.int32], count: int, now: int) -> None: ...

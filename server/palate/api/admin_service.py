@@ -12,7 +12,7 @@ from palate.ingest.rules import check_id
 from palate.records import key_of
 from palate.state.control import APPLIED, BURST, SETTLED
 from palate.state.settings_watch import settings_error
-from palate.storage.media import count_marked
+from palate.storage.marks import count_marked
 from palate.storage.store import Store
 from palate.v1 import admin_pb2
 
@@ -36,7 +36,7 @@ class AdminService:
             settings_error=settings_error(self._live.data),
             bursting=bool(words[BURST]),
             experiments=[experiment.name for experiment in scene.experiments.values()],
-            marked_items=count_marked(self._store),
+            marked_items=count_marked(self._store.media_index()),
             **asdict(self._live.tally),
         )
 

@@ -11,6 +11,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from palate.api.roles import role_named
 from palate.errors import PalateError
 
 _KEEPER_NICENESS = 10
@@ -35,10 +36,9 @@ def main() -> None:
     threading.Thread(target=stop_with_supervisor, daemon=True).start()
     try:
         if role == "keeper":
-            from palate.state.keeper import run_keeper
-
             _give_way()
-            run_keeper(data, stopping, on_ready)
+        if role != "worker":
+            role_named(role)(data, stopping, on_ready)
         else:
             from palate.api.worker import run_worker
 

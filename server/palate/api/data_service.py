@@ -11,7 +11,7 @@ from palate.records import DAY, Deletions, Items, wall_clock
 from palate.state.control import BURST
 from palate.state.recent import MAX_HELD
 from palate.state.writes import write
-from palate.storage.media import marked_items
+from palate.storage.marks import marked_items
 from palate.storage.store import Store
 from palate.v1 import data_pb2
 
@@ -31,7 +31,7 @@ class DataService:
         with_media = attach_uploads(self._live.data, self._store, request, record)
         if record.items:
             self._apply(record, context)
-        marks = marked_items(self._store, with_media) if with_media else ()
+        marks = marked_items(self._store.media_index(), with_media) if with_media else ()
         return data_pb2.UpsertItemsResponse(marked_items=list(map(mark_message, marks)))
 
     def DeleteItems(

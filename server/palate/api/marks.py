@@ -6,7 +6,7 @@ from msgspec import json
 
 from palate.errors import InputError
 from palate.ingest.rules import check_batch
-from palate.storage.media import marked_items
+from palate.storage.marks import marked_items
 from palate.storage.store import Store
 from palate.v1 import admin_pb2, data_pb2
 
@@ -26,7 +26,11 @@ def page_of_marks(
     if not 0 <= request.page_size <= _MAX_PAGE_SIZE:
         raise InputError(f"page_size is {request.page_size}; give 1 to {_MAX_PAGE_SIZE:,}, or 0")
     size = request.page_size or _DEFAULT_PAGE_SIZE
-    marks = list(marked_items(store, request.item_ids[:], _last_seen(request.page_token), size + 1))
+    marks = list(
+        marked_items(
+            store.media_index(), request.item_ids[:], _last_seen(request.page_token), size + 1
+        )
+    )
     token = urlsafe_b64encode(json.encode(marks[size - 1][:2])) if len(marks) > size else b""
     return admin_pb2.ListMarkedItemsResponse(
         marked_items=list(map(mark_message, marks[:size])), next_page_token=token.decode()

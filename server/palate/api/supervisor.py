@@ -11,9 +11,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import json
+
+from palate.api.roles import background_roles
 from palate.errors import InputError, PalateError
 from palate.state.control import prepare_live
+from palate.state.settings_watch import accepted_settings
 from palate.storage.locks import folder_lock
+from palate.storage.opening import PINNED_CLUSTER
 
 # One process is one core. Libraries read these when they are imported.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
@@ -22,14 +27,14 @@ _log = logging.getLogger(__name__)
 
 
 class _Child:
-    def __init__(self, role: str, data: Path, address: str) -> None:
+    def __init__(self, role: str, data: Path, address: str, env: dict[str, str]) -> None:
         self.role = role
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "palate.api.child", role, data, address],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            env=os.environ | _ONE_THREAD,
+            env=env,
         )
         assert self.process.stdin and self.process.stdout
         self._lifeline, self._output = self.process.stdin, self.process.stdout
@@ -64,8 +69,10 @@ def serve(
     with folder_lock(data, "serve"):
         address = _free_address(listen)
         prepare_live(data, workers)
-        roles = ["keeper", *["worker"] * workers]
-        children = [_Child(role, data, address) for role in roles]
+        settings = accepted_settings(data)
+        roles = [*background_roles(settings), *["worker"] * workers]
+        env = os.environ | _ONE_THREAD | {PINNED_CLUSTER: json.encode(settings.cluster).decode()}
+        children = [_Child(role, data, address, env) for role in roles]
         try:
             for child in children:
                 child.await_ready(stopping)
@@ -76,10 +83,10 @@ def serve(
                     if (status := child.process.poll()) is not None:
                         _log.error("the %s ended with status %d; replacing it", child.role, status)
                         child.finish()
-                        children[place] = _Child(child.role, data, address)
+                        children[place] = _Child(child.role, data, address, env)
         finally:
             # The keeper goes last, because calls that are draining may be waiting for it.
-            for child in children[1:]:
+            for child in children[-workers:]:
                 child.ask_to_stop()
             for child in reversed(children):
                 child.finish()

@@ -22,8 +22,8 @@ from palate.feed.live import Live
 from palate.feed.scrolls import Scrolls
 from palate.feed.serving import Feeds
 from palate.state.recent import open_ring, token_key
+from palate.storage.opening import open_store
 from palate.storage.served import ServedLog
-from palate.storage.store import Store
 from palate.v1 import admin_pb2, data_pb2, feed_pb2
 
 MAX_MESSAGE_BYTES = 64 << 20
@@ -44,7 +44,7 @@ def run_worker(
     stopping: threading.Event,
     on_ready: Callable[[], None],
 ) -> None:
-    live, store, ring = Live(data, stopping), Store(data), open_ring(data)
+    live, store, ring = Live(data, stopping), open_store(data), open_ring(data)
     served, scrolls = ServedLog(data, SOURCES, FEATURES), Scrolls(ring, token_key(data))
     # Feeds have threads of their own, so that no slow write or open stream can hold them up.
     server = grpc.server(ThreadPoolExecutor(_OTHER_THREADS), options=_OPTIONS)

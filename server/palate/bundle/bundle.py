@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from palate._ext.features import FEATURES
 from palate._ext.tables import LINK, SLOT
+from palate.bundle.aspects import Aspects
+from palate.bundle.explainer import Explainer
 from palate.bundle.forest import Scorer, load_forest
 from palate.bundle.inference import Inference, load_inference
 from palate.bundle.projection import InputLayout, Projection
@@ -28,6 +30,8 @@ SEQUENCE_FOLDER = "sequence"
 GRAPH_FOLDER = "graph"
 SECOND_PASS_FOLDER = "second_pass"
 INFERENCE_FOLDER = "inference"
+ASPECTS_FOLDER = "aspects"
+EXPLAINER_FOLDER = "explainer"
 _FACTS_FILE = "facts.json"
 _LAYOUT_FILE = "item2vec.json"
 _PROJECTION_FILE = "item2vec.npz"
@@ -40,6 +44,8 @@ _PARTS: dict[str, tuple[str, Callable[[Path], Any]]] = {
     GRAPH_FOLDER: ("graph", Space),
     SECOND_PASS_FOLDER: ("second_pass", load_second_pass),
     INFERENCE_FOLDER: ("inference", load_inference),
+    ASPECTS_FOLDER: ("aspects", Aspects),
+    EXPLAINER_FOLDER: ("explainer", Explainer),
 }
 
 
@@ -69,6 +75,13 @@ class Bundle:
     graph: Space | None = None
     second_pass: SecondPass | None = None
     inference: Inference | None = None
+    aspects: Aspects | None = None
+    explainer: Explainer | None = None
+
+    @property
+    def learns_users(self) -> bool:
+        """Whether any model makes a vector of each user."""
+        return bool(self.sequence or self.graph or self.aspects)
 
 
 def with_part(bundle: Bundle, part: str, folder: Path) -> Bundle:

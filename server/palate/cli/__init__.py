@@ -18,10 +18,17 @@ _COMMANDS = {
     "simulate": "run generated users against the real pipeline, and write a report",
     "serve": "answer gRPC calls",
     "feed": "show a user's feed from a running server",
+    "explain": "show why a user's feed has an item, or why not",
+    "teasers": "write and list other headlines for items",
+    "key": "make, list and revoke API keys",
+    "bundle": "list the bundles, or go back to an earlier one",
+    "backup": "copy everything to a folder, also while serving",
+    "restore": "bring a backup into a data folder or a cluster",
     "compact": "take deleted users' records off the disk",
     "demo": "generate a catalogue, train on it, serve it and show a feed",
 }
-_WITHOUT_DATA = {"feed", "simulate", "encoder", "experiment"}  # the last two add it themselves
+_WITHOUT_DATA = {"feed", "explain", "simulate"}
+_WITH_ACTIONS = {"encoder", "experiment", "teasers", "key", "bundle"}  # they add --data themselves
 _TRAINING_LIBRARIES = {
     "duckdb", "huggingface_hub", "implicit", "matplotlib", "onnx", "onnxscript", "scipy",
     "threadpoolctl", "timm", "torch", "torchvision", "tqdm", "transformers", "treelite", "xgboost",
@@ -34,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in _COMMANDS.items():
         module = import_module(f"palate.cli.{name}_command")
         command = commands.add_parser(name, help=summary, description=summary)
-        if name not in _WITHOUT_DATA:
+        if name not in _WITHOUT_DATA | _WITH_ACTIONS:
             command.add_argument(
                 "--data", type=Path, required=True, metavar="DIR", help="Palate's data folder"
             )

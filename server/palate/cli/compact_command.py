@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from palate.state.compaction import compact
     from palate.storage.media import remove_unused_media
-    from palate.storage.store import existing_store
+    from palate.storage.opening import existing_store
 
     removed = remove_unused_media(arguments.data, existing_store(arguments.data))
     compact(arguments.data, vacuum=True)

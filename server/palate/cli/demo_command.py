@@ -45,11 +45,11 @@ def _prepare(data: Path) -> None:
     from palate.evaluation.world import DEMO, generate
     from palate.evaluation.world_files import files_in, write_files
     from palate.ingest.importer import import_files
-    from palate.storage.store import STORE_FILE
+    from palate.storage.opening import holds_data
 
     files = files_in(data / "files", with_vectors=False)
     if not files.events.exists():
-        if (data / STORE_FILE).exists():
+        if holds_data(data):
             raise InputError(f"{data} holds real data; give the demo a folder of its own")
         print("Generating a catalogue of articles, with readers and their events.", flush=True)
         data.mkdir(mode=0o700, parents=True, exist_ok=True)

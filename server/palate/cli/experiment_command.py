@@ -93,7 +93,7 @@ def _act(arguments: Namespace) -> tuple[object, str]:
     from palate.evaluation.experiment_report import find_experiment, report_of
     from palate.evaluation.experiment_text import report_text, summary
     from palate.storage.experiments import all_experiments
-    from palate.storage.store import existing_store
+    from palate.storage.opening import existing_store
 
     existing_store(data := arguments.data)
     if arguments.action == "list":

@@ -23,8 +23,8 @@ from palate.records import (
 )
 from palate.state.identities import NOBODY, Identities
 from palate.storage.experiments import Experiment
+from palate.storage.opening import existing_store
 from palate.storage.served import read_served
-from palate.storage.store import existing_store
 
 LOOK_BACK = 14 * DAY
 _SOON = HOUR // 2  # for an event that does not name its page

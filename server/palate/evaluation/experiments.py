@@ -25,7 +25,7 @@ from palate.storage.experiments import (
     running_experiments,
     save_experiments,
 )
-from palate.storage.store import existing_store
+from palate.storage.opening import existing_store
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 

@@ -21,8 +21,8 @@ from palate.state.keeper import Keeper
 from palate.state.recent import open_ring, token_key
 from palate.state.writes import write
 from palate.storage.locks import folder_lock
+from palate.storage.opening import open_store
 from palate.storage.served import ServedLog
-from palate.storage.store import Store
 from palate.training.train import WorseBundleError, train
 from palate.v1.data_pb2 import RecordEventsRequest
 
@@ -48,7 +48,7 @@ class Installation:
         self._data, self._stack = data, ExitStack()
         self._stack.enter_context(folder_lock(data, "serve"))
         prepare_live(data, workers=1)
-        self._keeper, self._store = Keeper(data, now), Store(data, durable=False)
+        self._keeper, self._store = Keeper(data, now), open_store(data, durable=False)
         self._live, served = Live(data, threading.Event()), ServedLog(data, SOURCES, FEATURES)
         self._stack.callback(served.close)
         self._stack.callback(self._keeper.lineup.close)

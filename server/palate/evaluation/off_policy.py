@@ -21,8 +21,8 @@ from palate.state.columns import open_columns
 from palate.state.counters import ActionWeights
 from palate.state.identities import NOBODY
 from palate.state.writes import finish_interrupted_import
+from palate.storage.opening import existing_store
 from palate.storage.served import Trace, read_samples
-from palate.storage.store import existing_store
 from palate.training.dataset import read_dataset
 from palate.training.outcomes import Reactions
 

@@ -99,7 +99,8 @@ class Ranking:
         )
         self.viewer = Viewer(self.tables, weights)
         self.merger = merger = Merger(self.viewer, _CAPACITY)
-        spaces = (space.items if space else _NO_ITEMS for space in (bundle.sequence, bundle.graph))
+        models = bundle.sequence, bundle.graph, bundle.aspects
+        spaces = (model.items if model else _NO_ITEMS for model in models)
         self.gatherer = Gatherer(self.viewer, _CAPACITY, *spaces)
         self.degraded, self.cohort = False, KNOWN_USER
         self.rules, self.picker = Rules(self.viewer, merger.rows), Picker(_CAPACITY)

@@ -74,7 +74,7 @@ def events_record(
     user_keys: dict[str, int] = {}
     item_keys: dict[str, int] = {}
     codes: dict[str, int] = {}
-    rows, queries, feed_ids = [], [], []
+    rows, queries, feed_ids, teaser_ids = [], [], [], []
     for index, event in enumerate(request.events):
         user_id, item_id, event_id = event.user_id, event.item_id, event.event_id
         try:
@@ -92,6 +92,8 @@ def events_record(
             key = key_of(rules.check_id(event_id, "event_id")) if event_id else 0
             queries.append(rules.check_size(event.query, "query", rules.MAX_QUERY_BYTES))
             feed_ids.append(rules.check_size(event.feed_id, "feed_id", rules.MAX_ID_BYTES))
+            teaser_id = event.teaser_id
+            teaser_ids.append(teaser_id and rules.check_id(teaser_id, "teaser_id"))
         except InputError as error:
             place = f"events[{index}]"
             raise _placed(
@@ -110,6 +112,7 @@ def events_record(
         feed_ids if any(feed_ids) else [],
         now,
         burst,
+        teaser_ids if any(teaser_ids) else [],
     )
 
 

@@ -24,8 +24,9 @@ from palate.ingest.tables import Workspace, connect
 from palate.progress import progress_bar
 from palate.records import Events, Items, Record, Relations, Triples, Users, wall_clock
 from palate.state.compaction import SKIPPED_FILE
-from palate.state.writes import Receipt, vector_length, write_all_or_nothing
-from palate.storage.store import Store
+from palate.state.writes import vector_length, write_all_or_nothing
+from palate.storage.opening import open_store
+from palate.storage.store import Receipt
 
 Files = Path | str | Sequence[Path | str] | None
 
@@ -57,7 +58,7 @@ def import_files(
     def checked_records() -> Generator[Record, None, None]:
         # This runs under the import lock, which makes the scratch folder ours.
         with _workspace(data, chosen, wall_clock() if now is None else now, summary) as work:
-            reader = ItemReader(work, data, vector_length(Store(data)))
+            reader = ItemReader(work, data, vector_length(open_store(data)))
             for path in item_paths:
                 yield from reader.records(path)
             for path in user_paths:

@@ -1,28 +1,32 @@
 """Takes deleted users' records off the disk."""
 
+from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
 from palate.records import (
     SECOND,
     Erasure,
     Events,
+    Keys,
     Merge,
     Record,
     Relations,
+    Reviews,
     ServedPage,
     Users,
     key_of,
     keys_of,
 )
+from palate.state.folding import ERASED_AT
 from palate.state.identities import NOBODY, Identities
-from palate.storage.locks import folder_lock
+from palate.storage.opening import open_store
 from palate.storage.served import erase_served
-from palate.storage.store import Store
 
-ERASED_AT = "erased_at"  # when the oldest erasure that waits for compaction was made, or 0
 SKIPPED_FILE = "skipped-rows.txt"
 # A feed that was under way at the erasure logs its page a little later.
 _IN_FLIGHT = 10 * SECOND
@@ -33,17 +37,15 @@ def compact(data: Path, vacuum: bool) -> None:
 
     Only a vacuum also clears the copies that SQLite leaves in unused parts of its pages.
     """
-    store = Store(data)
-    store.sql.pragma("secure_delete", True)
-    with folder_lock(data, "compact", wait=True):
+    store = open_store(data)
+    with store.exclusively("compact", wait=True):
         identities, erased, end = Identities(), False, store.last_position()
         for position, record in store.records(end):
             if isinstance(record, Merge | Erasure):
                 identities.add(position, record)
                 erased |= isinstance(record, Erasure)
         if erased:
-            for position, record in store.records(end):
-                _scrub(store, identities, position, record)
+            store.rewrite(end, partial(_scrubbed, identities))
 
             def is_erased(page: ServedPage) -> bool:
                 user = key_of(page.user_id)
@@ -51,34 +53,31 @@ def compact(data: Path, vacuum: bool) -> None:
 
             erase_served(data, is_erased)
             (data / SKIPPED_FILE).unlink(missing_ok=True)
-        with store.transaction():
+        with store.local.transaction():
             later = (record for _, run in store.read(end) for record in run)
             store.set_fact(ERASED_AT, next((r.time for r in later if isinstance(r, Erasure)), 0))
         if vacuum:
-            store.vacuum()
+            store.local.vacuum()
 
 
-def _scrub(store: Store, identities: Identities, position: int, record: Record) -> None:
-    if isinstance(record, Events | Relations):
-        kept = identities.owners(record.table["user"], position) != NOBODY
+def _scrubbed(identities: Identities, position: int, record: Record) -> Record:
+    def stays(users: Keys) -> NDArray[np.bool_]:
+        return identities.owners(users, position) != NOBODY
+
+    if isinstance(record, Events):
         # A name can outlive its events, when those were repeats.
-        names = record.user_ids if isinstance(record, Events) else []
-        named = identities.owners(keys_of(names), position) != NOBODY
+        kept, named = stays(record.table["user"]), stays(keys_of(record.user_ids))
+        if not (kept.all() and named.all()):
+            user_ids = list(compress(record.user_ids, named))
+            return structs.replace(record.select(np.flatnonzero(kept)), user_ids=user_ids)
+    elif isinstance(record, Relations):
+        if not (kept := stays(record.table["user"])).all():
+            return Relations(record.table[kept].tobytes(), record.received)
     elif isinstance(record, Users):
-        kept = named = (
-            identities.owners(keys_of(u.user_id for u in record.users), position) != NOBODY
-        )
-    else:
-        return
-    if kept.all() and named.all():
-        return
-    with store.transaction():
-        if isinstance(record, Events):
-            store.release_events(record.table[~kept])
-            user_ids = [name for name, stays in zip(names, named, strict=True) if stays]
-            record = structs.replace(record.select(np.flatnonzero(kept)), user_ids=user_ids)
-        elif isinstance(record, Relations):
-            record = Relations(record.table[kept].tobytes(), record.received)
-        else:
-            record = Users([user for user, stays in zip(record.users, kept, strict=True) if stays])
-        store.replace(position, record)
+        if not (kept := stays(keys_of(user.user_id for user in record.users))).all():
+            return Users(list(compress(record.users, kept)))
+    elif isinstance(record, Reviews):
+        kept = stays(np.array([review.user for review in record.reviews], np.int64))
+        if not kept.all():
+            return Reviews(list(compress(record.reviews, kept)))
+    return record

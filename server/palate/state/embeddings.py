@@ -15,9 +15,12 @@ from palate.encoders.spec import read_spec
 from palate.encoders.storyboard import Storyboard
 from palate.errors import UnavailableError
 from palate.records import Halves, Item, Modality, key_of
+from palate.state.writes import write
 from palate.storage.embeddings import EmbeddingCache
-from palate.storage.media import media_path, set_problems
-from palate.storage.store import Store
+from palate.storage.marks import changed_problems
+from palate.storage.media import media_path
+from palate.storage.opening import open_store
+from palate.storage.sharing import fetch_media
 
 # Each takes about as long as a clip, which is what a newer item may have to wait.
 BATCHES: dict[Modality, int] = {"text": 32, "image": 8, "video": 1}
@@ -39,7 +42,7 @@ class Embedder:
 
     def __init__(self, data: Path, modality: Modality, folder: Path, cores: int = 1) -> None:
         self._data, self._modality, self._spec = data, modality, read_spec(folder)
-        self._cache, self._store = EmbeddingCache(data), Store(data, durable=False)
+        self._cache, self._store = EmbeddingCache(data), open_store(data, durable=False)
         processes = min(cores, _MOST_PROCESSES)
         self._readers = [Reader(modality, folder, cores // processes) for _ in range(processes)]
         self._idle: LifoQueue[Reader] = LifoQueue()
@@ -86,7 +89,9 @@ class Embedder:
             try:
                 if self._modality != "text":
                     problems = {s: r if isinstance(r, str) else "" for s, r in readings.items()}
-                    set_problems(self._store, self._modality, problems)
+                    news = changed_problems(self._store.media_index(), self._modality, problems)
+                    if news.reasons:
+                        write(self._store, news)
                 self._cache.put(made.items())
             except UnavailableError as error:  # they can be made again
                 _log.warning("%s", error)
@@ -105,6 +110,7 @@ class Embedder:
 
     def _read(self, sources: list[str]) -> list[Reading]:
         if self._modality != "text":
+            fetch_media(self._data, sources)
             sources = [str(media_path(self._data, digest)) for digest in sources]
         reader = self._idle.get()
         try:

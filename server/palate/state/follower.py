@@ -2,8 +2,8 @@
 
 import shutil
 import time
-from collections.abc import Callable
-from itertools import groupby
+from collections.abc import Callable, Iterator
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from palate._ext.viewer import Viewer
 from palate.bundle import shelf
 from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle, load_projection
-from palate.records import SECOND, Deletions, Events, Floats, Items, Merge, Record, Rows
+from palate.errors import UnavailableError
+from palate.records import SECOND, Deletions, Events, Floats, Items, Merge, Record, Reviews, Rows
 from palate.state import neighbours
 from palate.state.arrivals import Arrivals
 from palate.state.catalogue import Catalogue
@@ -30,7 +31,6 @@ _ITEMS_A_SLICE = 16
 _ROWS_A_SLICE = 32
 _USERS_A_SLICE = 128
 _MODELLED_USERS_A_SLICE = 16
-_FIRST_USER, _LAST_USER = -(2**63), 2**63 - 1
 
 
 class Follower:
@@ -49,6 +49,7 @@ class Follower:
         else:
             columns = empty_columns(self._new_folder())
         self.catalogue = Catalogue(columns, self.bundle.facts.schema, self._new_folder)
+        self._unswept: Iterator[tuple[int, int]] | None
         self._start_tastes(weights)
         self.arrivals = Arrivals(data, source, projection)
         self._shortlists, self._lists_time = Shortlists(), 0
@@ -61,7 +62,7 @@ class Follower:
 
     def serve(self, users: Callable[[int], bool]) -> None:
         """A profile has room for one bundle's tastes: that of the user's arm in an experiment."""
-        self._serves, self._swept_to = users, _FIRST_USER
+        self._serves, self._unswept = users, self._store.stamps()
 
     def weigh(self, weights: ActionWeights) -> None:
         """Use these weights from now on, and remake the tastes that had others."""
@@ -71,7 +72,7 @@ class Follower:
     def _start_tastes(self, weights: ActionWeights) -> None:
         self._weights, self._viewer = weights, Viewer(self.catalogue.tables, weights)
         self.tastes = TasteMaker(self.catalogue.columns, self.bundle, weights)
-        self._swept_to = _FIRST_USER
+        self._unswept = self._store.stamps()
 
     @property
     def position(self) -> int:
@@ -80,7 +81,7 @@ class Follower:
     @property
     def settled(self) -> bool:
         waiting = self._touched or self.arrivals or self._uncached or self._changed_users
-        return not waiting and self._swept_to > _LAST_USER
+        return not waiting and not self._unswept
 
     def fold(self, now: int) -> None:
         """Catch up with the log."""
@@ -110,13 +111,13 @@ class Follower:
             neighbours.search_and_cache(columns, tables, self.bundle.index, rows)
         if self._viewer.tables is not tables:
             self._viewer = Viewer(tables, self._weights)
-        modelled = self.bundle.sequence or self.bundle.graph or self.bundle.inference
+        modelled = self.bundle.learns_users or self.bundle.inference
         count = _MODELLED_USERS_A_SLICE if modelled else _USERS_A_SLICE
         users = _take(self._changed_users, count) or self._sweep(count)
         if users := list(filter(self._serves, users)):
             self.tastes.refresh(self._store, self._viewer, users)
         waiting = self.arrivals.ready or self._uncached or self._changed_users
-        return bool(waiting) or self._swept_to <= _LAST_USER
+        return bool(waiting or self._unswept)
 
     def remove_old_folders(self) -> None:
         while len(self.folders) > 1:
@@ -137,6 +138,8 @@ class Follower:
             self.catalogue.delete(record)
         elif isinstance(record, Merge):
             self._changed_users[record.into] = None
+        elif isinstance(record, Reviews):
+            self._changed_users |= dict.fromkeys(review.user for review in record.reviews)
 
     def _fold_events(self, records: list[Events]) -> None:
         item_ids = dict.fromkeys(name for record in records for name in record.item_ids)
@@ -164,10 +167,13 @@ class Follower:
 
     def _sweep(self, count: int) -> list[int]:
         """The next users whose tastes were made with another bundle, or not at all."""
-        if self._swept_to > _LAST_USER:
-            return []
-        stamps = self._store.tastes_stamps(self._swept_to, count)
-        self._swept_to = (stamps[-1][0] if stamps else _LAST_USER) + 1
+        try:
+            stamps = list(islice(self._unswept or (), count))
+        except UnavailableError:
+            self._unswept = self._store.stamps()
+            raise
+        if not stamps:
+            self._unswept = None
         return [user for user, stamp in stamps if stamp != self.tastes.stamp]
 
 

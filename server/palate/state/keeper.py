@@ -9,18 +9,18 @@ from pathlib import Path
 
 from palate.bundle import shelf
 from palate.errors import InputError, UnavailableError
-from palate.records import DAY, HOUR, SECOND, wall_clock
+from palate.records import HOUR, SECOND, wall_clock
 from palate.state.bandits import Bandits
-from palate.state.compaction import ERASED_AT, compact
 from palate.state.control import APPLIED, BURST, SETTLED, Control, Orders
 from palate.state.counters import ActionWeights
 from palate.state.lineup import Lineup
 from palate.state.settings_watch import SettingsWatch, accepted_settings
+from palate.state.teasers import TeaserBoard
+from palate.state.upkeep import Upkeep
 from palate.state.writes import finish_interrupted_import
 from palate.storage.experiments import Experiment, running_experiments
 from palate.storage.locks import folder_lock
-from palate.storage.served import forget_served
-from palate.storage.store import Store
+from palate.storage.opening import open_store
 
 _TICK_SECONDS = 0.1
 _CHORES_INTERVAL = SECOND // 2
@@ -42,18 +42,19 @@ class Keeper:
     def __init__(self, data: Path, now: int) -> None:
         self._data, self._settings, self._watch = data, accepted_settings(data), SettingsWatch(data)
         # Tastes can be made again, so their commits need not wait for the disk.
-        self._store = Store(data, durable=False)
+        self._store = open_store(data, durable=False)
         self._weights = ActionWeights(self._settings)
         self.control = Control(data)
         finish_interrupted_import(data, self._store)
         self.lineup = Lineup(data, self._store, self._weights, now, self.control.ring)
         self._bandits = Bandits(data, self._store)
+        self._teasers, self._chores = TeaserBoard(data, self._store), Upkeep(data, self._store)
         self._background = ThreadPoolExecutor(1)
         self._upkeep: Future[None] = self._background.submit(lambda: None)
         self._experiments: list[Experiment] = []
         self._newest = self._complaint = ""
         self._orders, self._settings_changed = Orders("", {}, [], []), False
-        self._chores_time, self._saved_time, self._forgot_time = 0, now, 0
+        self._chores_time, self._saved_time = 0, now
         self._do_chores(now)
         self._bandits.split(self._experiments)
         self._catch_up(now)
@@ -67,6 +68,7 @@ class Keeper:
         try:
             for follower in lineup.followers.values():
                 busy |= follower.work()
+            busy |= self._teasers.fold(self._settings, self._weights)
         except UnavailableError as error:  # feeds make the tastes that could not be stored
             _log.warning("%s", error)
         if not busy:
@@ -76,6 +78,7 @@ class Keeper:
         return busy
 
     def park(self) -> None:
+        self._chores.close()
         self._save_bandits()
         self.lineup.park()
 
@@ -134,13 +137,10 @@ class Keeper:
         if self._upkeep.done():
             if error := self._upkeep.exception():
                 _log.warning("%s", error)
-            self._upkeep = self._background.submit(self._keep_store, now)
+            self._upkeep = self._background.submit(self._chores.run, self._settings, now)
         if abs(now - self._saved_time) >= _SAVE_INTERVAL:
             self._saved_time = now
             self._save_bandits()
-        if abs(now - self._forgot_time) >= HOUR:
-            self._forgot_time = now
-            forget_served(self._data, self._settings.served_days, now)
 
     def _read_experiments(self) -> None:
         try:
@@ -159,9 +159,3 @@ class Keeper:
             self._bandits.save()
         except OSError as error:  # they can be learned again from the log
             _log.warning("the bandits were not saved: %s", error)
-
-    def _keep_store(self, now: int) -> None:
-        finish_interrupted_import(self._data, self._store)
-        self._store.checkpoint()
-        if 0 < (self._store.fact(ERASED_AT) or 0) < now - DAY:
-            compact(self._data, vacuum=False)

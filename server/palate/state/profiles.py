@@ -59,6 +59,7 @@ def merged(profile: Profile, history: bytes, seen: bytes) -> Profile:
         profile.relations,
         profile.searches,
         profile.queries,
+        profile.reviews,
         _union(profile.seen, seen, MAX_SEEN),
         _union(profile.history, history, MAX_HISTORY),
     )

@@ -16,7 +16,7 @@ from palate.state.counters import ActionWeights
 from palate.state.profiles import ENTRY
 from palate.storage.store import Profile, Store
 
-_GRAPH_LIKES = 50
+_LIKES_READ = 50
 
 
 def history_of(profile: Profile, tables: Tables) -> tuple[Table, Rows]:
@@ -48,11 +48,13 @@ class TasteMaker:
     def remade(self, viewer: Viewer, profile: Profile) -> Profile:
         """With all that is under the stamp made anew. The viewer must have read its history."""
         bundle, learned, inferred = self._bundle, b"", b""
-        if (bundle.sequence or bundle.graph) and (profile.history or profile.searches):
+        if bundle.learns_users and any(profile.origins):
             learned = self._learn(viewer, profile)
         if bundle.inference and profile.queries:
             inferred = bundle.inference.infer(profile.queries)
-        return Profile(self.stamp, self.make(viewer), learned, inferred, *profile[4:])
+        return profile._replace(
+            tastes_stamp=self.stamp, tastes=self.make(viewer), learned=learned, inferred=inferred
+        )
 
     def refresh(self, store: Store, viewer: Viewer, users: Sequence[int]) -> None:
         made = {}
@@ -62,13 +64,12 @@ class TasteMaker:
                 made[user] = self.remade(viewer, profile)
                 os.sched_yield()  # a feed that is waiting for this core goes first
         if made:
-            with store.transaction():
-                store.put_tastes(made)
+            store.put_tastes(made)
 
     def _learn(self, viewer: Viewer, profile: Profile) -> bytes:
         sequence, graph = self._bundle.sequence, self._bundle.graph
         history, rows = history_of(profile, viewer.tables)
-        learned, vectors = np.zeros(1, LEARNED), np.zeros((3, DIMENSIONS), np.float32)
+        learned, vectors = np.zeros(1, LEARNED), np.zeros((4, DIMENSIONS), np.float32)
         picks = learned["picks"][0]
         picks[:] = -1
         if sequence:
@@ -76,8 +77,13 @@ class TasteMaker:
             if vectors[0].any() and len(logits := sequence.pick(vectors[0], rows, picks[0])):
                 learned["normaliser"] = np.logaddexp.reduce(logits)
         if graph:
-            vectors[2] = graph.mean(np.array(viewer.latest(_GRAPH_LIKES), np.int32))
+            vectors[2] = graph.mean(np.array(viewer.latest(_LIKES_READ), np.int32))
             if vectors[2].any():
                 graph.pick(vectors[2], rows, picks[1])
-        learned["upcoming"], learned["lasting"], learned["graph"] = packed(vectors)
+        if aspects := self._bundle.aspects:
+            liked = np.array(viewer.latest(_LIKES_READ), np.int32)
+            vectors[3] = aspects.user(profile.reviews, liked, learned["interests"][0])
+        learned["upcoming"], learned["lasting"], learned["graph"], learned["aspects"] = packed(
+            vectors
+        )
         return learned.tobytes()

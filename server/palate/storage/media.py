@@ -1,4 +1,4 @@
-"""Images and videos on the disk, named by their content, and which items they leave marked."""
+"""Images and videos on the disk, named by their content."""
 
 import ctypes
 import fcntl
@@ -7,18 +7,19 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Any, Self
-
-from msgspec import json
+from typing import Self
 
 from palate.errors import InputError, UnavailableError
-from palate.records import MEDIA_KINDS, Item, MediaKind
+from palate.records import MediaKind
 from palate.storage.locks import FolderBusyError, folder_lock
-from palate.storage.store import IMPORT_COMMITTED, Store
+from palate.storage.marks import forget_unheld, is_held
+from palate.storage.sharing import share_media
+from palate.storage.staging import IMPORT_COMMITTED
+from palate.storage.store import Store
 
 MEDIA_FOLDER = "media"
 MAX_BYTES: dict[MediaKind, int] = {"image": 32 << 20, "video": 1 << 30}
@@ -57,6 +58,7 @@ class Intake:
             if self._digests and error_type is None:
                 with _disk_errors():
                     self._publish()
+                share_media(self._data, list(self._digests))
         finally:
             for copy in self._copies.values():
                 copy.unlink(missing_ok=True)
@@ -102,113 +104,32 @@ class Intake:
         _sync([*folders, self._root, self._data])
 
 
-def note_media(store: Store, items: Sequence[Item]) -> None:
-    """Within the transaction that logs the items."""
-    forget_media(store, [item.item_id for item in items])
-    if not any(item.image or item.video for item in items):
-        return
-    rows = [
-        (item.item_id, kind, media.digest, media.problem)
-        for item in {item.item_id: item for item in items}.values()
-        for kind, media in zip(MEDIA_KINDS, (item.image, item.video), strict=True)
-        if media
-    ]
-    files = [row[:3] for row in rows if not row[3]]
-    store.sql.executemany("INSERT INTO item_media VALUES (?, ?, ?)", files)
-    store.sql.executemany(
-        "INSERT INTO marks SELECT ?1, kind, reason FROM media_problems "
-        "WHERE kind = ?2 AND digest = ?3",
-        files,
-    )
-    store.sql.executemany(
-        "INSERT INTO marks VALUES (?, ?, ?)",
-        [(item_id, kind, problem) for item_id, kind, _, problem in rows if problem],
-    )
-
-
-def forget_media(store: Store, item_ids: Sequence[str]) -> None:
-    for table in ("item_media", "marks"):
-        if store.sql.execute(f"SELECT 1 FROM {table} LIMIT 1").get:
-            store.sql.executemany(f"DELETE FROM {table} WHERE item_id = ?", zip(item_ids))
-
-
-def set_problems(store: Store, kind: MediaKind, problems: Mapping[str, str]) -> None:
-    """Mark the items that have each digest with its reason. An empty reason clears.
-
-    None is kept for a digest that no item has, whose file may only have been removed.
-    """
-    rows: Any = store.sql.execute(
-        "SELECT digest, reason FROM media_problems "
-        "WHERE kind = ? AND digest IN (SELECT value FROM json_each(?))",
-        (kind, json.encode(list(problems)).decode()),
-    )
-    known = dict(rows)
-    changes = [
-        {"kind": kind, "digest": digest, "reason": reason}
-        for digest, reason in problems.items()
-        if reason != known.get(digest, "")
-    ]
-    if not changes:
-        return
-    holders = "FROM item_media WHERE kind = :kind AND digest = :digest"
-    with store.transaction():
-        store.sql.executemany(
-            f"""DELETE FROM media_problems WHERE kind = :kind AND digest = :digest;
-            DELETE FROM marks WHERE kind = :kind AND item_id IN (SELECT item_id {holders});
-            INSERT INTO media_problems SELECT digest, kind, :reason {holders}
-                AND :reason != '' LIMIT 1;
-            INSERT INTO marks SELECT item_id, kind, :reason {holders} AND :reason != ''""",
-            changes,
-        )
-
-
-def marked_items(
-    store: Store, item_ids: Sequence[str] = (), after: tuple[str, str] = ("", ""), limit: int = -1
-) -> Iterator[tuple[str, MediaKind, str]]:
-    """Each (item_id, kind, reason) in order, from `after` on. No `item_ids` means all items."""
-    chosen = "AND item_id IN (SELECT value FROM json_each(?4))" if item_ids else ""
-    rows: Any = store.sql.execute(
-        f"SELECT item_id, kind, reason FROM marks WHERE (item_id, kind) > (?1, ?2) {chosen} "
-        "ORDER BY item_id, kind LIMIT ?3",
-        (*after, limit, json.encode(item_ids).decode()) if item_ids else (*after, limit),
-    )
-    return iter(rows.fetchall())
-
-
-def count_marked(store: Store) -> int:
-    """Items, not marks. The schema's triggers keep the count."""
-    return store.fact("marked_items") or 0
-
-
 def remove_unused_media(data: Path, store: Store, grace_seconds: float = GRACE_SECONDS) -> int:
     """Delete the files that no item has and nobody has sent lately. Returns how many."""
     # Whatever an upload or import sends from here on is newer than this.
     cutoff, root = time.time() - grace_seconds, data / MEDIA_FOLDER
     if not root.exists() or _is_importing(data, store):
         return 0
-    removed = 0
+    removed, index = 0, store.media_index()
     for path in root.glob("*/*"):
-        if store.sql.execute("SELECT 1 FROM item_media WHERE digest = ? LIMIT 1", (path.name,)).get:
+        if is_held(index, path.name):
             continue
         with suppress(FileNotFoundError), _removal_lock(root, fcntl.LOCK_EX):
             if path.stat().st_mtime <= cutoff:
                 path.unlink()
                 removed += 1
     if removed:
-        with store.transaction():
-            store.sql.execute(
-                "DELETE FROM media_problems WHERE digest NOT IN (SELECT digest FROM item_media)"
-            )
+        forget_unheld(index)
     return removed
 
 
 def _is_importing(data: Path, store: Store) -> bool:
     """An import can take any time, and until it ends its files belong to no item."""
     # Asked first, so that our lock never turns away whoever would finish an interrupted import.
-    if store.fact(IMPORT_COMMITTED):
+    if store.local.fact(IMPORT_COMMITTED):
         return True
     with suppress(FolderBusyError), folder_lock(data, "import"):
-        return bool(store.fact(IMPORT_COMMITTED))
+        return bool(store.local.fact(IMPORT_COMMITTED))
     return True
 
 

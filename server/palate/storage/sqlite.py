@@ -14,6 +14,7 @@ from palate.errors import InputError, UnavailableError
 FORMAT_VERSION = 1
 _CHECKPOINT_PAGES = 2048
 _CHECKPOINT_TRIES = 600
+_FACTS = "CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
 
 
 class _ThreadConnection(threading.local):
@@ -47,12 +48,19 @@ class Database:
             with self._turn():
                 self.sql.pragma("journal_mode", "wal")
             with self.transaction():
-                self.sql.execute(schema)
+                self.sql.execute(_FACTS + schema)
                 self.sql.pragma("user_version", FORMAT_VERSION)
 
     @property
     def sql(self) -> apsw.Connection:
         return self._thread.sql
+
+    def fact(self, name: str) -> int | None:
+        return self.sql.execute("SELECT value FROM facts WHERE name = ?", (name,)).get
+
+    def set_fact(self, name: str, value: int) -> None:
+        with self.transaction():
+            self.sql.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
 
     def checkpoint(self) -> None:
         """Copy a long WAL into the file. Writers wait only for what they add meanwhile."""

@@ -23,6 +23,8 @@ from palate.records import (
     Keys,
     Merge,
     Relations,
+    Review,
+    Reviews,
     Rows,
     Table,
     Triple,
@@ -40,6 +42,7 @@ from palate.state.facts import order_facts
 from palate.state.identities import NOBODY, Identities
 from palate.state.profiles import IMPRESSION_CODE, MAX_HISTORY, encode_declared, entries_of
 from palate.state.relations import applied, as_of
+from palate.state.reviews import with_reviews
 from palate.state.searches import MAX_SEARCHES, searches_in, with_searches
 from palate.storage.store import Profile, Store
 
@@ -59,6 +62,7 @@ class Dataset:
     identities: Identities = field(default_factory=Identities)
     positions: list[int] = field(default_factory=list)  # of the records
     triples: dict[Triple, None] = field(default_factory=dict)  # distinct, in order of arrival
+    reviews: dict[int, list[Review]] = field(default_factory=dict)  # by user, oldest first
 
     def events_until(self, position: int) -> int:
         records = self.records[: bisect_right(self.positions, position)]
@@ -104,6 +108,7 @@ def read_dataset(store: Store) -> Dataset:
     dataset = Dataset(store.last_position())
     users, relations = dataset.users, dataset.relations
     kept: list[tuple[int, Items | Deletions | Events]] = []
+    reviews: list[tuple[int, Reviews]] = []
     for position, record in store.records(dataset.position):
         if isinstance(record, Users):
             users.update((key_of(user.user_id), user) for user in record.users)
@@ -120,10 +125,13 @@ def read_dataset(store: Store) -> Dataset:
                 dataset.triples[intern(head), intern(relation), intern(tail)] = None
         elif isinstance(record, Events):
             kept.append((position, structs.replace(record, user_ids=[])))
-        else:
+        elif isinstance(record, Reviews):
+            reviews.append((position, record))
+        elif isinstance(record, Items | Deletions):
             kept.append((position, record))
             if isinstance(record, Items):
                 dataset.items.update((item.item_id, item) for item in record.items)
+    dataset.reviews = _latest_reviews(reviews, dataset.identities)
     dataset.positions = [position for position, _ in kept]
     while kept:
         position, record = kept.pop()
@@ -136,6 +144,22 @@ def read_dataset(store: Store) -> Dataset:
         dataset.records.append(record)
     dataset.records.reverse()
     return dataset
+
+
+def _latest_reviews(
+    records: list[tuple[int, Reviews]], identities: Identities
+) -> dict[int, list[Review]]:
+    owned = [
+        structs.replace(review, user=owner)
+        for position, record in records
+        for review in record.reviews
+        if (owner := identities.owner(review.user, position)) != NOBODY
+    ]
+    latest = {(r.user, r.item): r for r in sorted(owned, key=lambda review: review.time)}
+    by_user: dict[int, list[Review]] = {}
+    for review in sorted(latest.values(), key=lambda review: review.time):
+        by_user.setdefault(review.user, []).append(review)
+    return by_user
 
 
 def build_catalogue(dataset: Dataset, events: Table, schema: Schema) -> Catalogue:
@@ -217,12 +241,14 @@ class Histories:
         """As it was at a time, before the entry at a place, less its last stretch of searching."""
         key = int(self.user_keys[user])
         declared, relations = self._dataset.users.get(key), self._dataset.relations.get(key, b"")
+        written = [review for review in self._dataset.reviews.get(key, ()) if review.time < now]
         history = self.entries[max(self.starts[user], end - MAX_HISTORY) : end].tobytes()
         return Profile(
             declared=encode_declared(declared) if declared else b"",
             relations=relations and as_of(relations, now),
             searches=self.searches_of(key, now - unsearched),
             queries=self.queries_of(key, now - unsearched),
+            reviews=with_reviews(b"", written) if written else b"",
             history=history,
         )
 

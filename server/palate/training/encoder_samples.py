@@ -14,7 +14,7 @@ from palate.encoders.spec import Crop
 from palate.errors import InputError
 from palate.records import Items
 from palate.storage.media import MEDIA_FOLDER
-from palate.storage.store import STORE_FILE, Store
+from palate.storage.opening import holds_data, open_store
 from palate.training.encoder_sources import Reads
 
 Samples = Sequence[str] | Sequence[Path]
@@ -125,10 +125,10 @@ def _lines(files: Iterable[Path]) -> Iterator[str]:
 
 
 def _stored_texts(data: Path) -> Iterator[str]:
-    if not (data / STORE_FILE).exists():
+    if not holds_data(data):
         return
-    store = Store(data)
-    with closing(store.sql):
+    store = open_store(data)
+    with closing(store.local.sql):
         for _, record in store.records(store.last_position()):
             if isinstance(record, Items):
                 yield from (f"{item.title}\n{item.text}".strip() for item in record.items)

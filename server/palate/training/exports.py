@@ -21,11 +21,11 @@ from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.profiles import decode_declared
 from palate.state.tastes import user_vector
-from palate.storage.store import Profile, Store, existing_store
+from palate.storage.opening import existing_store
+from palate.storage.store import Profile, Store
 from palate.training.examples import is_checked
 
 _USERS_AT_ONCE = 256
-_FIRST_USER, _LAST_USER = -(2**63), 2**63 - 1
 _OFFSET = (
     "Add it to the score while training (base_margin, init_score), and never use it as a feature. "
     "It is the log of how many candidates the row stands for, and of any head start that it had."
@@ -120,12 +120,11 @@ def _user_ids(store: Store) -> dict[int, str]:
 
 def _profiles(store: Store) -> Iterator[tuple[int, Profile]]:
     """Merges and erasures are already in them. Short reads keep a server's WAL small."""
-    first, count = _FIRST_USER, store.sql.execute("SELECT count(*) FROM profiles").get
-    with progress_bar("reading users", count, " users") as bar:
-        while first <= _LAST_USER and (stamps := store.tastes_stamps(first, _USERS_AT_ONCE)):
-            yield from store.profiles([key for key, _ in stamps]).items()
-            first = stamps[-1][0] + 1
-            bar.update(len(stamps))
+    users = sorted({user for user, _ in store.stamps()})
+    with progress_bar("reading users", len(users), " users") as bar:
+        for first in range(0, len(users), _USERS_AT_ONCE):
+            yield from (found := store.profiles(users[first : first + _USERS_AT_ONCE])).items()
+            bar.update(len(found))
 
 
 def _axes(vectors: Sequence[Floats | None]) -> dict[str, NDArray[Any]]:

@@ -20,7 +20,7 @@ from palate.bundle.projection import Part
 from palate.config import Settings
 from palate.ingest.rules import quoted
 from palate.progress import Say
-from palate.records import NO_ITEM, Floats, Item, Rows, pair_keys
+from palate.records import NO_ITEM, Floats, Item, Review, Rows, pair_keys
 from palate.state.catalogue import showable
 from palate.state.columns import INDEXED, LENT, save_columns
 from palate.state.counters import ActionWeights, count_events
@@ -174,11 +174,18 @@ class Training:
             content = self._vectors[: len(items)]
             return SequenceTraining(histories, rows, likes, content, home.repeats)
 
-        material, scratch = Material(items, known, graph, 0, self._say), self._folder / "trials"
-        ranker = self._settings.ranker
+        material = Material(items, known, graph, 0, self._say, self._reviews_less(held_out))
+        ranker, scratch = self._settings.ranker, self._folder / "trials"
         return Trials(
             past, material, self._served, ranker, self._data, scratch, sequences, held_out
         )
+
+    def _reviews_less(self, held_out: Mask) -> list[Review]:
+        reviews = [review for own in self._dataset.reviews.values() for review in own]
+        likes, keys = self.likes.where(held_out), self._columns.items["key"]
+        users = self._histories.user_keys[likes.users].tolist()
+        hidden = set(zip(users, keys[likes.rows].tolist(), strict=True)) if reviews else set()
+        return sorted((r for r in reviews if (r.user, r.item) not in hidden), key=lambda r: r.time)
 
     def _fit_inference(self) -> None:
         if (models := self._settings.models).infer:

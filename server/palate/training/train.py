@@ -13,9 +13,10 @@ from palate.ingest.rules import quoted
 from palate.progress import Say
 from palate.records import wall_clock
 from palate.state.writes import finish_interrupted_import
-from palate.storage.locks import folder_lock
-from palate.storage.media import count_marked, marked_items, remove_unused_media
-from palate.storage.store import Store, existing_store
+from palate.storage.marks import count_marked, marked_items
+from palate.storage.media import remove_unused_media
+from palate.storage.opening import existing_store
+from palate.storage.store import Store
 from palate.training.choosing import Allowance, with_set_sources
 from palate.training.dataset import Dataset, read_dataset
 from palate.training.examples import Examples
@@ -44,7 +45,7 @@ def train(
     """
     deadline = budget and monotonic() + budget
     settings, store = load_settings(data), existing_store(data)
-    with folder_lock(data, "train"), shelf.new_bundle(data) as folder:
+    with store.exclusively("train"), shelf.new_bundle(data) as folder:
         dataset = current_dataset(data)
         baseline = None if force else current_baseline(data, dataset.position)
         worse = Training(dataset, settings, data, folder, now or wall_clock(), say).run(
@@ -92,7 +93,7 @@ def _report_dropped(data: Path, old: str, new: str, say: Say) -> None:
 
 
 def _report_marks(store: Store, say: Say) -> None:
-    if count := count_marked(store):
+    if count := count_marked(store.media_index()):
         say(f"Items with a file that cannot be read: {count:,}. ListMarkedItems lists them all.")
-        for item_id, kind, reason in islice(marked_items(store), _SHOWN_MARKS):
+        for item_id, kind, reason in islice(marked_items(store.media_index()), _SHOWN_MARKS):
             say(f"  {quoted(item_id)}, {kind}: {reason}")

@@ -85,7 +85,7 @@ class User(_message.Message):
     def __init__(self, user_id: _Optional[str] = ..., age: _Optional[int] = ..., gender: _Optional[str] = ..., attributes: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("event_id", "user_id", "item_id", "action", "event_time", "feed_id", "value", "query")
+    __slots__ = ("event_id", "user_id", "item_id", "action", "event_time", "feed_id", "value", "query", "teaser_id")
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     ITEM_ID_FIELD_NUMBER: _ClassVar[int]
@@ -94,6 +94,7 @@ class Event(_message.Message):
     FEED_ID_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
     QUERY_FIELD_NUMBER: _ClassVar[int]
+    TEASER_ID_FIELD_NUMBER: _ClassVar[int]
     event_id: str
     user_id: str
     item_id: str
@@ -102,7 +103,8 @@ class Event(_message.Message):
     feed_id: str
     value: float
     query: str
-    def __init__(self, event_id: _Optional[str] = ..., user_id: _Optional[str] = ..., item_id: _Optional[str] = ..., action: _Optional[str] = ..., event_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., feed_id: _Optional[str] = ..., value: _Optional[float] = ..., query: _Optional[str] = ...) -> None: ...
+    teaser_id: str
+    def __init__(self, event_id: _Optional[str] = ..., user_id: _Optional[str] = ..., item_id: _Optional[str] = ..., action: _Optional[str] = ..., event_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., feed_id: _Optional[str] = ..., value: _Optional[float] = ..., query: _Optional[str] = ..., teaser_id: _Optional[str] = ...) -> None: ...
 
 class UpsertItemsRequest(_message.Message):
     __slots__ = ("items",)

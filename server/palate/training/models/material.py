@@ -1,13 +1,13 @@
 """What the optional models learn from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from palate.progress import Say
-from palate.records import Item
+from palate.records import Item, Review
 from palate.training.dataset import Likes
 
 
@@ -26,3 +26,4 @@ class Material(NamedTuple):
     graph: Callable[[], Graph]  # built on first use
     seconds: float  # the longest that one model may train
     say: Say
+    reviews: Sequence[Review] = ()  # oldest first, less those behind the held-out likes

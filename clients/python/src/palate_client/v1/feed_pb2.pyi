@@ -124,20 +124,32 @@ class GetSimilarItemsResponse(_message.Message):
     def __init__(self, items: _Optional[_Iterable[_Union[FeedItem, _Mapping]]] = ...) -> None: ...
 
 class FeedItem(_message.Message):
-    __slots__ = ("item_id", "score", "source", "propensity", "reason", "title")
+    __slots__ = ("item_id", "score", "source", "propensity", "reason", "title", "teaser")
     ITEM_ID_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     PROPENSITY_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
+    TEASER_FIELD_NUMBER: _ClassVar[int]
     item_id: str
     score: float
     source: str
     propensity: float
     reason: Reason
     title: str
-    def __init__(self, item_id: _Optional[str] = ..., score: _Optional[float] = ..., source: _Optional[str] = ..., propensity: _Optional[float] = ..., reason: _Optional[_Union[Reason, _Mapping]] = ..., title: _Optional[str] = ...) -> None: ...
+    teaser: Teaser
+    def __init__(self, item_id: _Optional[str] = ..., score: _Optional[float] = ..., source: _Optional[str] = ..., propensity: _Optional[float] = ..., reason: _Optional[_Union[Reason, _Mapping]] = ..., title: _Optional[str] = ..., teaser: _Optional[_Union[Teaser, _Mapping]] = ...) -> None: ...
+
+class Teaser(_message.Message):
+    __slots__ = ("text", "teaser_id", "generated")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    TEASER_ID_FIELD_NUMBER: _ClassVar[int]
+    GENERATED_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    teaser_id: str
+    generated: bool
+    def __init__(self, text: _Optional[str] = ..., teaser_id: _Optional[str] = ..., generated: bool = ...) -> None: ...
 
 class Reason(_message.Message):
     __slots__ = ("text",)

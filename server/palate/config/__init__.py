@@ -10,6 +10,9 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct, field, inspect
 
+from palate.config.cluster import ClusterSettings
+from palate.config.server import ServerSettings
+from palate.config.upkeep import UpkeepSettings
 from palate.errors import InputError
 from palate.filtering import Filter
 
@@ -97,6 +100,7 @@ class FeedSettings(Struct, frozen=True):
     served_hold_back_hours: Hours = 1.0
     seen_hold_back_hours: Hours = 72.0
     engaged_hold_back_hours: Hours = inf
+    teasers: bool = False
 
     @property
     def repeats(self) -> bool:
@@ -120,6 +124,8 @@ class ModelSettings(Struct, frozen=True):
     second_pass: Literal[SecondPassModel, ""] = ""
     graph_training: Literal["", "successive", "joint", "alternate"] = ""  # empty: the model's own
     infer: Annotated[tuple[str, ...], Meta(max_length=16)] = ()
+    aspects: bool = True  # DEAML, if there are reviews
+    explainer: bool = False
     minutes: Annotated[float, Meta(gt=0, le=1e5)] = 5.0  # for each model, at most
 
 
@@ -139,7 +145,9 @@ class Settings(Struct):
     encoder: EncoderSettings = EncoderSettings()
     models: ModelSettings = ModelSettings()
     ranker: RankerSettings = RankerSettings()
-    served_days: Annotated[int, Meta(ge=1)] = 30
+    server: ServerSettings = ServerSettings()
+    upkeep: UpkeepSettings = UpkeepSettings()
+    cluster: ClusterSettings = field(default_factory=ClusterSettings)
     recent_megabytes: Annotated[int, Meta(ge=4, le=1 << 16)] = 128  # for each worker
 
     def __post_init__(self) -> None:

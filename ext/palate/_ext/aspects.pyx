@@ -1,0 +1,1 @@
+"""Picks the features that an explanation names."""

@@ -1,0 +1,1 @@
+"""Finds what raised each item of a page."""

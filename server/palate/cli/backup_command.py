@@ -1,0 +1,11 @@
+"""palate backup"""
+
+from argparse import ArgumentParser, Namespace
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    pass
+
+
+def run(arguments: Namespace) -> None:
+    raise NotImplementedError

@@ -1,0 +1,7 @@
+"""The [server] table."""
+
+from msgspec import Struct
+
+
+class ServerSettings(Struct, frozen=True):
+    pass

@@ -1,0 +1,135 @@
+"""What each record does to the profiles."""
+
+from collections import defaultdict
+from itertools import islice
+
+import numpy as np
+
+from palate._ext.tables import SEARCH
+from palate.errors import InputError
+from palate.records import (
+    Erasure,
+    Events,
+    Items,
+    Merge,
+    Record,
+    Relations,
+    Review,
+    Reviews,
+    Users,
+    key_of,
+)
+from palate.state.profiles import encode_declared, entries_by_user, merged
+from palate.state.queries import queries_by_user, with_queries
+from palate.state.relations import applied
+from palate.state.reviews import reviews_in, with_reviews
+from palate.state.searches import searches_in, with_searches
+from palate.storage.store import Draft, Profile
+
+VECTOR_LENGTH = "vector_length"
+ERASED_AT = "erased_at"  # when the oldest erasure that waits for compaction was made, or 0
+_USERS_AT_ONCE = 128
+_NEW_PROFILE = Profile()
+
+
+def fold(draft: Draft, position: int, record: Record) -> None:
+    """A user's new profile may depend on their old one and on that of `record.user`, no other."""
+    if isinstance(record, Events):
+        _add_events(draft, position, record)
+    elif isinstance(record, Items):
+        if length := common_length(record, draft.fact(VECTOR_LENGTH)):
+            draft.set_fact(VECTOR_LENGTH, length)
+    elif isinstance(record, Users):
+        declared = {key_of(user.user_id): encode_declared(user) for user in record.users}
+        known = draft.profiles(list(declared))
+        draft.put_profiles(
+            (user, known.get(user, _NEW_PROFILE)._replace(declared=packed))
+            for user, packed in declared.items()
+        )
+    elif isinstance(record, Reviews):
+        _add_reviews(draft, record)
+    elif isinstance(record, Relations | Merge | Erasure):
+        for user, relations in applied(record, lambda user: draft.profile(user).relations):
+            draft.put_profiles([(user, draft.profile(user)._replace(relations=relations))])
+        if isinstance(record, Merge):
+            _merge_profiles(draft, record)
+        elif isinstance(record, Erasure):
+            _erase(draft, record)
+
+
+def common_length(record: Items, length: int | None) -> int | None:
+    for item in record.items:
+        if found := len(item.vector) // 4:
+            length = length or found
+            if found != length:
+                raise InputError(
+                    f"item {item.item_id!r}: its vector has {found} numbers and earlier ones "
+                    f"have {length}; give every vector the same length"
+                )
+    return length
+
+
+def _add_events(draft: Draft, position: int, events: Events) -> None:
+    changes = entries_by_user(events.table, position)
+    while some := list(islice(changes, _USERS_AT_ONCE)):
+        known = draft.profiles([user for user, _, _ in some])
+        draft.put_profiles(
+            (user, merged(known.get(user, _NEW_PROFILE), history, seen))
+            for user, history, seen in some
+        )
+    if events.queries:
+        _add_searches(draft, events)
+
+
+def _add_searches(draft: Draft, events: Events) -> None:
+    found = defaultdict(list)
+    for user, key, time in searches_in(events):
+        found[user].append((key, time))
+    queries = queries_by_user([events])
+    for user, entries in found.items():
+        searches = np.array(entries, SEARCH).tobytes()
+        profile = _searched(draft.profile(user), searches, queries.get(user, b""))
+        draft.put_profiles([(user, profile)])
+
+
+def _searched(profile: Profile, more_searches: bytes, more_queries: bytes) -> Profile:
+    searches = with_searches(profile.searches, more_searches)
+    queries = with_queries(profile.queries, more_queries)
+    if (searches, queries) == (profile.searches, profile.queries):
+        return profile
+    return profile._replace(tastes_stamp=0, searches=searches, queries=queries)
+
+
+def _add_reviews(draft: Draft, record: Reviews) -> None:
+    written = defaultdict(list)
+    for review in record.reviews:
+        written[review.user].append(review)
+    known = draft.profiles(list(written))
+    draft.put_profiles(
+        (user, _reviewed(known.get(user, _NEW_PROFILE), own)) for user, own in written.items()
+    )
+
+
+def _reviewed(profile: Profile, more: list[Review]) -> Profile:
+    reviews = with_reviews(profile.reviews, more)
+    if reviews == profile.reviews:
+        return profile
+    return profile._replace(tastes_stamp=0, reviews=reviews)
+
+
+def _merge_profiles(draft: Draft, merge: Merge) -> None:
+    visitor, account = draft.profile(merge.user), draft.profile(merge.into)
+    account = merged(account, visitor.history, visitor.seen)
+    account = _searched(account, visitor.searches, visitor.queries)
+    account = _reviewed(account, reviews_in(visitor.reviews))
+    account = account._replace(declared=account.declared or visitor.declared)
+    draft.put_profiles([(merge.into, account)])
+    draft.delete_profile(merge.user)
+
+
+def _erase(draft: Draft, erasure: Erasure) -> None:
+    blocked_by = draft.profile(erasure.user).relations
+    draft.delete_profile(erasure.user)
+    if blocked_by:
+        draft.put_profiles([(erasure.user, Profile(relations=blocked_by))])
+    draft.set_fact(ERASED_AT, draft.fact(ERASED_AT) or erasure.time)

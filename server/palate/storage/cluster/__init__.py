@@ -1,0 +1,1 @@
+"""The back end for many machines: Kafka, Valkey and a shared folder."""
