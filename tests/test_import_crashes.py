@@ -55,7 +55,7 @@ def test_a_kill_before_the_commit_leaves_nothing(folder):
 
 
 def test_a_kill_after_the_commit_loses_nothing(folder):
-    kill_import(folder, "put_profiles")
+    kill_import(folder, "unstage")
     assert len(folder.events) == len(ROWS)
     for user in range(50):
         assert folder.history(f"u{user}") == [key_of(item) for _, item, _ in ROWS[user::50]]
