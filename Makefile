@@ -10,13 +10,38 @@ client_stubs = for file in $(1)/palate/v1/*_pb2.py $(1)/palate/v1/*_pb2.pyi; do 
 	sed -E -e "s/'palate(\.v1\.[a-z_]+_pb2)'/'palate_client\1'/" \
 		-e 's/^from palate\.v1 /from palate_client.v1 /' $$file > $(2)/$${file\#\#*/}; done
 
-.PHONY: demo test lint format install proto lock
+export PALATE_TEST_SERVERS ?= $(CURDIR)/.servers
+KAFKA := $(PALATE_TEST_SERVERS)/kafka
+VALKEY := $(PALATE_TEST_SERVERS)/valkey
+# One test process to a core, so their libraries get one thread each.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses logical --maxprocesses 4 \
+	--dist loadgroup --no-loadscope-reorder
+
+.PHONY: demo test test-all servers lint format install proto lock
 
 demo: install
 	$(BIN)/palate demo --data demo-data
 
 test: lint
-	$(BIN)/pytest -q
+	$(PYTEST) --ignore tests/cluster
+
+test-all: lint servers
+	$(PYTEST)
+
+servers: $(KAFKA) $(VALKEY)/bin/valkey-server
+
+$(KAFKA): tests/cluster/pom.xml
+	rm -rf $@ $@.part
+	mvn --batch-mode --quiet --file $< -DoutputDirectory=$(abspath $@.part) \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	mv $@.part $@
+
+$(VALKEY)/bin/valkey-server:
+	@if found=$$(command -v valkey-server || command -v redis-server); then \
+		mkdir -p $(@D) && ln -sf $$found $@; \
+	elif command -v micromamba > /dev/null; then \
+		micromamba create --quiet --yes --prefix $(abspath $(VALKEY)) --channel conda-forge valkey-server; \
+	else echo "Install valkey-server or redis-server, or micromamba to fetch one." >&2; false; fi
 
 lint: install
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ import pytest
 from palate.evaluation.world import DEMO, generate
 from palate.evaluation.world_files import write_files
 from palate.ingest.importer import import_files
+from palate.storage.locks import folder_lock
 from palate.training.train import train
 from tests.server import STEADY, Server
 
@@ -28,18 +29,33 @@ explore_every = 0
 """
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A module's tests share a worker. So do all of the cluster's, which take longest."""
+    items.sort(key=lambda item: item.path.parent.name != "cluster")
+    for item in items:
+        group = "cluster" if item.path.parent.name == "cluster" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def world():
     return generate(SHAPE, seed=0, end=END)
 
 
 @pytest.fixture(scope="session")
-def trained(world, tmp_path_factory):
-    """Only to copy from."""
-    root = tmp_path_factory.mktemp("trained")
-    import_files(root / "data", **write_files(world, root / "files")._asdict())
-    (root / "data" / "palate.toml").write_text(SETTINGS)
-    train(root / "data")
+def trained(world, tmp_path_factory, worker_id):
+    """Only to copy from. The first worker to need it trains for all."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base if worker_id == "master" else base.parent) / "trained"
+    root.mkdir(exist_ok=True)
+    with folder_lock(root, "tests", wait=True):
+        if not (root / "done").exists():
+            shutil.rmtree(root / "data", ignore_errors=True)
+            import_files(root / "data", **write_files(world, root / "files")._asdict())
+            (root / "data" / "palate.toml").write_text(SETTINGS)
+            train(root / "data")
+            (root / "done").touch()
     return root / "data"
 
 
