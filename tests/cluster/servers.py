@@ -165,7 +165,7 @@ class Valkey(_Nodes):
 
     def _serves(self):
         with suppress(redis.ConnectionError):  # as is LOADING
-            return all([self._node_serves(node) for node in self.processes])
+            return False not in [self._node_serves(node) for node in self.processes]
 
     def _node_serves(self, node):
         with redis.Redis(HOST, self.ports[node], retry=None) as server:
