@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("events", "user_id, item_id, timestamp, action, value, rating, event_id, query"),
         ("follows", "user_id, author_id, kind"),
         ("graph", "head, relation, tail"),
+        ("reviews", "user_id, item_id, rating, text, timestamp"),
     ):
         parser.add_argument(
             f"--{kind}",
@@ -72,6 +73,7 @@ def run(arguments: Namespace) -> None:
         events=arguments.events,
         follows=arguments.follows,
         graph=arguments.graph,
+        reviews=arguments.reviews,
         replace_graph=arguments.replace_graph,
         columns=dict(arguments.column),
         encoding=arguments.encoding,
@@ -103,6 +105,7 @@ def _show(summary: ImportSummary) -> None:
         (summary.users, "user"),
         (summary.relations, "relation"),
         (summary.triples, "triple"),
+        (summary.reviews, "review"),
         (summary.events, "event"),
     )
     imported = ", ".join(_count(number, noun) for number, noun in counts if number)

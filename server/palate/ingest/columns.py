@@ -13,11 +13,15 @@ from palate.ingest.rules import quoted
 class FileKind:
     name: str
     ids: tuple[str, ...]
-    aliases: Mapping[str, str]  # each field's other names, in plain form
+    aliases: Mapping[
+        str, str
+    ]  # each field's other names, in plain form; a bar precedes lesser ones
 
 
 _USER = "user uid customerid visitorid memberid reviewerid"
 _ITEM = "item iid movieid productid articleid postid videoid trackid songid bookid sku asin"
+_TIME = "time ts date datetime eventtime eventtimestamp eventdate createdat unixtime unixreviewtime"
+_RATING = "stars overall starrating"
 ITEMS = FileKind(
     "items",
     ("item_id",),
@@ -49,12 +53,24 @@ EVENTS = FileKind(
     {
         "user_id": _USER,
         "item_id": _ITEM,
-        "timestamp": "time ts date datetime eventtime eventtimestamp eventdate createdat unixtime",
+        "timestamp": _TIME,
         "action": "event eventtype",
         "value": "eventvalue",
-        "rating": "stars",
+        "rating": _RATING,
         "event_id": "",
         "query": "searchquery",
+    },
+)
+REVIEWS = FileKind(
+    "reviews",
+    ("user_id", "item_id"),
+    {
+        "user_id": f"{_USER} | reviewer",
+        "item_id": f"{_ITEM} | parentasin businessid listingid hotelid recipeid appid",
+        "timestamp": f"{_TIME} | reviewtime reviewdate dateadded created",
+        "rating": f"{_RATING} | score reviewscore reviewrating overallrating",
+        "text": "reviewtext reviewbody reviewcontent | review | body content comment comments",
+        "event_id": "",
     },
 )
 FOLLOWS = FileKind(
@@ -84,7 +100,8 @@ def plain(name: str) -> str:
 
 
 def check_overrides(overrides: Mapping[str, str]) -> None:
-    fields = [field for kind in (ITEMS, USERS, EVENTS, FOLLOWS, GRAPH) for field in kind.aliases]
+    kinds = (ITEMS, USERS, EVENTS, REVIEWS, FOLLOWS, GRAPH)
+    fields = [field for kind in kinds for field in kind.aliases]
     for field in overrides:
         if field not in fields:
             raise InputError(
@@ -106,7 +123,7 @@ def candidates(
             found[field] = places
     taken = {place for places in found.values() for place in places}
     for field, aliases in kind.aliases.items():
-        for wanted in ([plain(field)], aliases.split()):
+        for wanted in ([plain(field)], *map(str.split, aliases.split("|"))):
             places = [p for p, name in enumerate(names) if name in wanted and p not in taken]
             if places:
                 found.setdefault(field, places)

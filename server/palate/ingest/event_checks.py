@@ -1,4 +1,4 @@
-"""One events file into the table `checked`. SQL finds the bad rows; the rules word the cause."""
+"""An events or reviews file into `checked`. SQL finds the bad rows; the rules word the cause."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,20 +9,23 @@ import numpy as np
 
 from palate.errors import InputError
 from palate.ingest import rules
-from palate.ingest.columns import EVENTS
+from palate.ingest.columns import FileKind
 from palate.ingest.spellings import ABSENT, is_absent, read_number
 from palate.ingest.tables import Source, Workspace, load_source
 from palate.ingest.times import UNREADABLE, add_times, unreadable_time
 
 _HIGHEST_USUAL_RATING = 10
+_MAX_REVIEW_BYTES = 64 << 10
 _UNREADABLE_NUMBER = "'inf'::DOUBLE"
 
 
-def check_events(work: Workspace, path: Path, actions: Mapping[str, float]) -> None:
+def check_events(work: Workspace, path: Path, kind: FileKind, actions: Mapping[str, float]) -> None:
     """In `checked`, `action` is a place in `actions`; absent times and numbers are NULL."""
-    source = load_source(work, path, EVENTS)
+    source = load_source(work, path, kind)
     if source.further:
         work.summary.note(f"{path}: ignored the columns {', '.join(source.further)}.")
+    if "text" in kind.aliases and "text" not in source.fields:
+        work.summary.note(f"{path} has no text column; --column text=YOUR_HEADER names one.")
     add_times(work, source, "timestamp")
     _add_numbers(work, source, "value")
     _add_numbers(work, source, "rating")
@@ -35,6 +38,7 @@ def check_events(work: Workspace, path: Path, actions: Mapping[str, float]) -> N
             rating_number AS rating, {text("event_id")} AS event_id, {text("query")} AS query,
             {text("timestamp")} AS time_text, {text("action")} AS action_text,
             {text("value")} AS value_text, {text("rating")} AS rating_text,
+            {text("text")} AS text,
             coalesce(
                 strlen({text("user_id")}) NOT BETWEEN 1 AND {rules.MAX_ID_BYTES}
                 OR strlen({text("item_id")}) > {rules.MAX_ID_BYTES}
@@ -46,18 +50,19 @@ def check_events(work: Workspace, path: Path, actions: Mapping[str, float]) -> N
                 OR abs(rating_number) > {rules.MAX_FLOAT}
                 OR actions.place IS NULL AND rating_number NOT BETWEEN -1 AND {_top_rating(work)}
                 OR strlen({text("event_id")}) > {rules.MAX_ID_BYTES}
+                OR strlen({text("text")}) > {_MAX_REVIEW_BYTES}
                 OR strlen({text("query")}) > {rules.MAX_QUERY_BYTES}, false) AS is_bad
         FROM source LEFT JOIN actions ON actions.spelling = {text("action")}"""
     )
     for batch in work.batches(
         "SELECT line, user_id, item_id, time, time_text, action_text, value_text, rating_text, "
-        "event_id, query FROM typed WHERE is_bad ORDER BY line"
+        "event_id, query, text FROM typed WHERE is_bad ORDER BY line"
     ):
         for line, *cells in batch:
             source.bad_rows.add(line, _cause(work, source, actions, cells))
     work.sql.execute(
         "CREATE OR REPLACE VIEW checked AS SELECT line, user_id, item_id, time, action, "
-        "value::FLOAT AS value, rating::FLOAT AS rating, event_id, query "
+        "value::FLOAT AS value, rating::FLOAT AS rating, event_id, query, text "
         "FROM typed WHERE NOT is_bad"
     )
 
@@ -110,7 +115,7 @@ def _number_or_infinity(text: str) -> float:
 
 
 def _cause(work: Workspace, source: Source, actions: Mapping[str, float], cells: list[Any]) -> str:
-    user_id, item_id, time, time_text, action, value, rating, event_id, query = cells
+    user_id, item_id, time, time_text, action, value, rating, event_id, query, text = cells
     try:
         rules.check_id(user_id, source.title("user_id"))
         default = rules.SEARCH if query else ""
@@ -126,6 +131,7 @@ def _cause(work: Workspace, source: Source, actions: Mapping[str, float], cells:
                 rules.check_number(read_number(number, source.title(field)), source.title(field))
         rules.check_size(event_id, source.title("event_id"), rules.MAX_ID_BYTES)
         rules.check_size(query, source.title("query"), rules.MAX_QUERY_BYTES)
+        rules.check_size(text, source.title("text"), _MAX_REVIEW_BYTES)
     except InputError as error:
         return str(error)
     return (

@@ -1,4 +1,4 @@
-"""Events files into records, sorted by user so that profiles are written in one sweep."""
+"""Events and reviews files into records, sorted by user so that profiles are written in a sweep."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.errors import InputError
+from palate.ingest.columns import EVENTS, REVIEWS
 from palate.ingest.event_checks import check_events
 from palate.ingest.event_keys import content_keys
+from palate.ingest.review_files import review_records
 from palate.ingest.rules import SEARCH
 from palate.ingest.tables import Workspace
 from palate.progress import progress_bar
-from palate.records import EVENT, NO_ITEM, Events, Keys, code_of, key_of
+from palate.records import EVENT, NO_ITEM, Events, Keys, Reviews, code_of, key_of
 
 _RECORD_EVENTS = 20_000
 _DEFAULT_ACTION = "click"
@@ -23,21 +25,28 @@ _LIKE_FROM = 4
 
 
 def event_records(
-    work: Workspace, paths: Sequence[Path], actions: Mapping[str, float]
-) -> Iterator[Events]:
+    work: Workspace,
+    paths: Sequence[Path],
+    review_paths: Sequence[Path],
+    actions: Mapping[str, float],
+) -> Iterator[Events | Reviews]:
+    """A review is an event too, with the key that its row would have in an events file."""
     names = list(actions)
     work.sql.execute(
         """CREATE TABLE events (
             file INTEGER, line BIGINT, user_id VARCHAR, item_id VARCHAR, time BIGINT,
             is_timed BOOLEAN, action INTEGER, value FLOAT, rating FLOAT, event_id VARCHAR,
-            query VARCHAR)"""
+            query VARCHAR, review VARCHAR)"""
     )
-    for number, path in enumerate(paths):
-        check_events(work, path, actions)
-        _add_file(work, number, path)
+    for number, path in enumerate((*paths, *review_paths)):
+        are_reviews = number >= len(paths)
+        check_events(work, path, REVIEWS if are_reviews else EVENTS, actions)
+        _add_file(work, number, path, are_reviews)
         work.sql.execute("DROP TABLE source")
     _time_untimed_files(work)
     scale = _rating_scale(work)
+    if review_paths:
+        yield from review_records(work, scale)
     total = _sort(work, names)
     work.good_rows += total
     with progress_bar("checking events", total, " events") as bar:
@@ -52,7 +61,7 @@ def event_records(
             yield record
 
 
-def _add_file(work: Workspace, number: int, path: Path) -> None:
+def _add_file(work: Workspace, number: int, path: Path, are_reviews: bool) -> None:
     rows, timed = work.row("SELECT count(*), count(time) FROM checked")
     time = "time"
     if 0 < timed < rows:
@@ -66,7 +75,7 @@ def _add_file(work: Workspace, number: int, path: Path) -> None:
         work.summary.note(f"{path} has no times, so its order is the order, ending now.")
     work.sql.execute(
         f"INSERT INTO events SELECT {number}, line, user_id, item_id, {time}, time IS NOT NULL, "
-        "action, value, rating, event_id, query FROM checked"
+        f"action, value, rating, event_id, query, if({are_reviews}, text, NULL) FROM checked"
     )
 
 
@@ -104,7 +113,7 @@ def _sort(work: Workspace, names: list[str]) -> int:
         "CREATE TABLE ids AS SELECT user_id AS text FROM events UNION SELECT item_id FROM events"
     )
     work.translate("ids", _key, np.int64)
-    # Equal rows of one file are separate events; `occurrence` numbers them.
+    # Equal rows of one file are separate events, except for reviews; `occurrence` numbers them.
     sql.execute(
         f"""CREATE TABLE sorted AS
             SELECT user_key, item_key, user_id, item_id, time, is_timed, event_id, query,
@@ -112,10 +121,10 @@ def _sort(work: Workspace, names: list[str]) -> int:
                 action IS NULL AND item_id <> '' AS is_open,
                 coalesce(action, if(item_id = '', {names.index(SEARCH)},
                     {names.index(_DEFAULT_ACTION)})) AS stated,
-                row_number() OVER (
+                if(review IS NULL, row_number() OVER (
                     PARTITION BY user_key, item_key, if(is_timed, time, NULL), file, stated,
                         events.value, events.rating, query, event_id
-                    ORDER BY line) AS occurrence
+                    ORDER BY line), 1) AS occurrence
             FROM events JOIN translated AS users(user_id, user_key) USING (user_id)
                 JOIN translated AS items(item_id, item_key) USING (item_id)
             ORDER BY user_key, time, file, line"""

@@ -22,7 +22,7 @@ from palate.ingest.report import ImportSummary
 from palate.ingest.rules import MAX_FLOAT
 from palate.ingest.tables import Workspace, connect
 from palate.progress import progress_bar
-from palate.records import Events, Items, Record, Relations, Triples, Users, wall_clock
+from palate.records import Events, Items, Record, Relations, Reviews, Triples, Users, wall_clock
 from palate.state.compaction import SKIPPED_FILE
 from palate.state.writes import vector_length, write_all_or_nothing
 from palate.storage.opening import open_store
@@ -41,6 +41,7 @@ def import_files(
     events: Files = None,
     follows: Files = None,
     graph: Files = None,
+    reviews: Files = None,
     columns: Mapping[str, str] | None = None,
     now: int | None = None,
     **options: Any,
@@ -48,10 +49,12 @@ def import_files(
     """Import one or several files of each kind. `options` are the fields of ImportOptions."""
     chosen = ImportOptions(columns or {}, **options)
     _check_options(chosen)
-    paths = [_paths(files) for files in (items, users, events, follows, graph)]
-    item_paths, user_paths, event_paths, follow_paths, graph_paths = paths
+    paths = [_paths(files) for files in (items, users, events, follows, graph, reviews)]
+    item_paths, user_paths, event_paths, follow_paths, graph_paths, review_paths = paths
     if not (any(paths) or chosen.replace_graph):
-        raise InputError("nothing to import; pass --items, --users, --events, --follows or --graph")
+        raise InputError(
+            "nothing to import; pass --items, --users, --events, --follows, --graph or --reviews"
+        )
     actions = load_settings(data).actions
     summary = ImportSummary()
 
@@ -65,7 +68,7 @@ def import_files(
                 yield from user_records(work, path)
             yield from relation_records(work, follow_paths)
             yield from triple_records(work, graph_paths)
-            yield from event_records(work, event_paths, actions)
+            yield from event_records(work, event_paths, review_paths, actions)
             _check_outcome(work)
         bar.reset(work.good_rows)
         bar.set_description("writing")
@@ -79,11 +82,13 @@ def import_files(
             summary.relations += len(record.table)
         elif isinstance(record, Triples):
             summary.triples += len(record.triples)
+        elif isinstance(record, Reviews):
+            summary.reviews += len(record.reviews)
         elif isinstance(record, Events):
             summary.events += len(record.table) - receipt.repeats
             summary.repeats += receipt.repeats
         written = summary.items + summary.users + summary.relations + summary.events
-        bar.update(written + summary.triples + summary.repeats - bar.n)
+        bar.update(written + summary.triples + summary.reviews + summary.repeats - bar.n)
 
     with progress_bar("importing", unit=" rows") as bar, closing(checked_records()) as records:
         write_all_or_nothing(data, records, count)

@@ -20,6 +20,7 @@ class ImportSummary:
     repeats: int = 0
     relations: int = 0
     triples: int = 0
+    reviews: int = 0
     # These three describe every good event, repeats included.
     actions: Counter[str] = field(default_factory=Counter)
     first_time: int | None = None
