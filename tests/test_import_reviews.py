@@ -8,9 +8,9 @@ import pytest
 
 from palate.records import SECOND, Erasure, Reviews, key_of
 from palate.state.compaction import compact
-from palate.state.reviews import reviews_in
 from palate.state.writes import write
 from palate.storage.opening import open_store
+from palate.storage.reviews import reviews_in
 from palate.training.dataset import read_dataset
 from tests.import_folder import Event, Folder, T, delimited
 

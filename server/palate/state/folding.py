@@ -22,8 +22,8 @@ from palate.records import (
 from palate.state.profiles import encode_declared, entries_by_user, merged
 from palate.state.queries import queries_by_user, with_queries
 from palate.state.relations import applied
-from palate.state.reviews import reviews_in, with_reviews
 from palate.state.searches import searches_in, with_searches
+from palate.storage.reviews import reviews_in, with_reviews
 from palate.storage.store import Draft, Profile
 
 VECTOR_LENGTH = "vector_length"

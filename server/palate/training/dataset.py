@@ -42,8 +42,8 @@ from palate.state.facts import order_facts
 from palate.state.identities import NOBODY, Identities
 from palate.state.profiles import IMPRESSION_CODE, MAX_HISTORY, encode_declared, entries_of
 from palate.state.relations import applied, as_of
-from palate.state.reviews import with_reviews
 from palate.state.searches import MAX_SEARCHES, searches_in, with_searches
+from palate.storage.reviews import with_reviews
 from palate.storage.store import Profile, Store
 
 Mask = NDArray[np.bool_]
