@@ -1,13 +1,13 @@
 """What the optional models learn from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from palate.progress import Say
-from palate.records import Item, Review
+from palate.records import Item, Review, Triple
 from palate.training.dataset import Likes
 
 
@@ -27,3 +27,5 @@ class Material(NamedTuple):
     seconds: float  # the longest that one model may train
     say: Say
     reviews: Sequence[Review] = ()  # oldest first, less those behind the held-out likes
+    reviews_by_user: Collection[list[Review]] = ()  # with those, for after the ranker is fitted
+    triples: Collection[Triple] = ()  # as imported, whether or not they name items
