@@ -9,6 +9,8 @@ import pytest
 from palate._ext.recent import OVERHEAD, Ring
 from palate.errors import InputError
 from palate.feed.scrolls import MAX_SCROLL, TOKEN_LIFE, Scrolls
+from palate.storage.opening import open_store
+from palate.storage.scroll_memory import RingMemory
 from tests.server import Server, ids
 
 
@@ -125,25 +127,28 @@ def test_served_seen_and_engaged_are_held_back_apart(empty):
     assert set(empty.feed("ann", feed="shop")) == {"new", "seen before", "played", "played before"}
 
 
-def small_scrolls():
-    return Scrolls(Ring(bytearray(OVERHEAD + (4 << 20))), b"key")
+@pytest.fixture
+def scrolls(tmp_path):
+    ring = Ring(bytearray(OVERHEAD + (4 << 20)))
+    return Scrolls(RingMemory(open_store(tmp_path), ring), b"key")
 
 
-def test_a_token_expires():
-    scrolls = small_scrolls()
-    token = scrolls.advance(scrolls.open("", 1, "home", 5), 1, "home", 5, bytes(8))
+def test_a_token_expires(scrolls):
+    token = scrolls.advance(scrolls.open("", 1, "home", 5), 1, "home", 0, 5, bytes(8))
     assert scrolls.open(token, 1, "home", 5 + TOKEN_LIFE).length == 1
     with pytest.raises(InputError, match="expired"):
         scrolls.open(token, 1, "home", 6 + TOKEN_LIFE)
 
 
-def test_a_long_scroll_stays_whole_while_other_traffic_wraps_the_ring():
-    scrolls, token = small_scrolls(), ""
+def test_a_long_scroll_stays_whole_while_other_traffic_wraps_the_ring(scrolls):
+    token = ""
     keys = np.arange(1, MAX_SCROLL + 1)
     for now, page in enumerate(np.split(keys, 100)):
-        scroll, shown = scrolls.shown(scrolls.open(token, 1, "home", now), 1, now)
+        _, scroll, shown, _ = scrolls.memory.recall(1, scrolls.open(token, 1, "home", now), 0, now)
         assert sorted(np.frombuffer(shown, "i8")) == keys[: 200 * now].tolist()
-        token = scrolls.advance(scroll, 1, "home", now, page.tobytes())
+        token = scrolls.advance(scroll, 1, "home", 0, now, page.tobytes())
         for other in range(2, 100):
-            scrolls.advance(scrolls.open("", other, "home", now), other, "home", now, bytes(4000))
+            scrolls.advance(
+                scrolls.open("", other, "home", now), other, "home", 0, now, bytes(4000)
+            )
     assert not token

@@ -104,10 +104,12 @@ class Items(Struct, tag="items"):
     from_file: bool = False
     keeps_hides: bool = False  # for a file that says nothing of what is hidden
     received: int = 0  # the time of the call; 0 for a file
+    offsets: dict[str, int] = {}  # facts: how far it takes each partition of the items topic
 
 
 class Deletions(Struct, tag="deletions"):
     item_ids: list[str]
+    offsets: dict[str, int] = {}  # as in Items
 
 
 class Users(Struct, tag="users"):

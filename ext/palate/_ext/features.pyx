@@ -61,7 +61,7 @@ cdef class Gatherer:
     cdef Tables tables
     cdef const Item *items
     cdef const int32_t *rows
-    cdef Py_ssize_t capacity, count, recent, written
+    cdef Py_ssize_t capacity, count, recent, written, first
 
     def __init__(self, Viewer viewer not None, Py_ssize_t capacity,
                  const Vector[::1] sequence_items not None=_NO_ITEMS,
@@ -80,14 +80,14 @@ cdef class Gatherer:
         self.band_sums = np.zeros((capacity + 1, 4 * BANDS), np.float32)
         self.spare = np.zeros((2, stride), np.float32)
 
-    def gather(self, const int32_t[::1] rows, Py_ssize_t count, int64_t now):
-        """Describe the first count rows, which must be distinct, for the viewer's user."""
+    def gather(self, const int32_t[::1] rows, Py_ssize_t count, int64_t now, Py_ssize_t first=0):
+        """Describe the first count rows, which must be distinct, in the columns from `first` on."""
         check_rows(self.tables, rows, count)
-        if count > self.capacity:
+        if not 0 <= first <= self.capacity - count:
             raise ValueError("too many candidates")
         if not count:
             return
-        self.rows, self.count, self.written = &rows[0], count, 0
+        self.rows, self.count, self.written, self.first = &rows[0], count, 0, first
         self.recent = min(self.viewer.liked_count, RECENT)
         cdef const Learned *learned = &self.viewer.learned
         with nogil:
@@ -109,7 +109,7 @@ cdef class Gatherer:
 
     cdef inline float *_next(self) noexcept nogil:
         self.written += 1
-        return &self._features[self.written - 1, 0]
+        return &self._features[self.written - 1, self.first]
 
     cdef inline const Item *_liked(self, Py_ssize_t place) noexcept nogil:
         return self.items + self.viewer.liked[place]

@@ -34,41 +34,88 @@ def take(Tables tables not None, const int32_t[::1] places, Py_ssize_t count,
 
 
 def encode_items(Tables tables not None, bytes rows not None, bytes scores not None,
-                 bytes sources not None, bytes propensities not None, tuple source_names):
-    """The wire form of `repeated FeedItem items = 1`: see proto/palate/v1/feed.proto."""
-    cdef Py_ssize_t i, id_size, name_size, count = len(sources)
+                 bytes sources not None, bytes propensities not None, tuple source_names,
+                 list more=None, bint titled=False):
+    """The wire form of `repeated FeedItem items = 1`: see proto/palate/v1/feed.proto.
+
+    `more` has each item's further fields, encoded.
+    """
+    cdef Py_ssize_t i, id_size, title_size, size, count = len(sources), room = count * 2400
     cdef const int32_t *row = <const int32_t *><const char *>rows
-    cdef uint64_t label
-    cdef bytes name
+    cdef const char *label
+    cdef uint64_t sizes
+    cdef bytes name, rest = b""
     if not len(rows) == len(scores) == len(propensities) == 4 * count:
         raise ValueError("the columns differ in length")
-    cdef bytes buffer = PyBytes_FromStringAndSize(NULL, count * (1024 + 160))
+    if more is not None:
+        room += sum(map(len, more))
+    cdef bytes buffer = PyBytes_FromStringAndSize(NULL, room)
     cdef char *start = buffer
     cdef char *out = start
     for i in range(count):
         name = source_names[sources[i]]
+        if more is not None:
+            rest = more[i]
         if <uint32_t>row[i] >= tables.capacity or len(name) > 127:
             raise ValueError("no such row, or too long a source name")
-        label = tables.items[row[i]].label
-        id_size, name_size = label >> 10 & 1023, len(name)
-        out = _start_field(out, 1, (2 + (id_size > 127) + id_size) + 5 + (2 + name_size) + 5)
-        out = _copy(_start_field(out, 1, id_size), tables.label_bytes + (label >> 20), id_size)
+        sizes = tables.items[row[i]].label
+        label, id_size = tables.label_bytes + (sizes >> 20), sizes >> 10 & 1023
+        title_size = sizes & 1023 if titled else 0
+        size = _field_size(id_size) + 5 + _field_size(len(name)) + 5 + len(rest)
+        out = _start_field(out, 1, size + (_field_size(title_size) if title_size else 0))
+        out = _copy(_start_field(out, 1, id_size), label, id_size)
         out[0] = 2 << 3 | 5
         out = _copy(out + 1, <const char *>scores + 4 * i, 4)
-        out = _copy(_start_field(out, 3, name_size), name, name_size)
+        out = _copy(_start_field(out, 3, len(name)), name, len(name))
         out[0] = 4 << 3 | 5
         out = _copy(out + 1, <const char *>propensities + 4 * i, 4)
+        if title_size:
+            out = _copy(_start_field(out, 6, title_size), label + id_size, title_size)
+        out = _copy(out, rest, len(rest))
     return start[:out - start]
 
 
+def encode_reason(Tables tables not None, uint8_t kind, int32_t row, list around not None):
+    """The wire form of `Reason reason = 5`. Its text has the row's title between the pieces."""
+    cdef bytes item_id = b"", title = b""
+    cdef uint64_t sizes
+    cdef const char *label
+    if not -1 <= row < tables.capacity or kind > 127:
+        raise ValueError("no such row or kind")
+    if row >= 0:
+        sizes = tables.items[row].label
+        label = tables.label_bytes + (sizes >> 20)
+        item_id = label[:sizes >> 10 & 1023]
+        title = label[len(item_id):len(item_id) + (sizes & 1023)] or item_id
+    cdef bytes text = title.join(around)
+    cdef Py_ssize_t size = _field_size(len(text)) + 2 + _field_size(len(item_id))
+    cdef bytes field = PyBytes_FromStringAndSize(NULL, _field_size(size))
+    cdef char *out = _start_field(field, 5, size)
+    out = _copy(_start_field(out, 1, len(text)), text, len(text))
+    out[0], out[1] = 2 << 3, kind
+    _copy(_start_field(out + 2, 3, len(item_id)), item_id, len(item_id))
+    return field
+
+
+def encode_field(int number, bytes content not None):
+    """The wire form of a message, as a field of another."""
+    cdef bytes field = PyBytes_FromStringAndSize(NULL, _field_size(len(content)))
+    _copy(_start_field(field, number, len(content)), content, len(content))
+    return field
+
+
+cdef inline Py_ssize_t _field_size(Py_ssize_t size) noexcept:
+    return 2 + (size >= 1 << 7) + (size >= 1 << 14) + (size >= 1 << 21) + size
+
+
 cdef inline char *_start_field(char *out, int number, Py_ssize_t size) noexcept:
-    """The tag and the length, which is under 2**14, of a field of bytes."""
+    """The tag and the length, which is under 2**28, of a field of bytes."""
     out[0] = number << 3 | 2
-    if size < 128:
-        out[1] = size
-        return out + 2
-    out[1], out[2] = <char>(size | 128), size >> 7
-    return out + 3
+    while size >= 128:
+        out += 1
+        out[0], size = <char>(size | 128), size >> 7
+    out[1] = size
+    return out + 2
 
 
 cdef inline char *_copy(char *out, const char *source, Py_ssize_t size) noexcept:

@@ -279,6 +279,13 @@ cdef class Viewer:
             raise ValueError("no such row")
         return relation_to(self, self.tables.items[row].author) <= FOLLOWS
 
+    def names(self, int32_t row, int64_t second):
+        """Whether a reason may name the item: not if it is taken down or its author is blocked."""
+        return self.allows(row) and self.tables.until[row] > second
+
+    def blocks(self, int32_t row):
+        return any(self.blocked[i] == row for i in range(self.blocked_count))
+
     def adopt(self, bytes tastes not None, traits=()):
         """Take the user's tastes and traits. Returns the anchors whose neighbours aren't cached."""
         cdef Tables tables = self.tables

@@ -2,16 +2,15 @@
 
 import grpc
 
-from palate._ext.recent import Ring
 from palate.api.marks import mark_message
 from palate.feed.live import Live
 from palate.ingest import calls
 from palate.ingest.uploads import attach_uploads
-from palate.records import DAY, Deletions, Items, wall_clock
+from palate.records import Deletions, Items, wall_clock
 from palate.state.control import BURST
-from palate.state.recent import MAX_HELD
 from palate.state.writes import write
 from palate.storage.marks import marked_items
+from palate.storage.scroll_memory import ScrollMemory
 from palate.storage.store import Store
 from palate.v1 import data_pb2
 
@@ -19,8 +18,8 @@ _LONGEST_WAIT_SECONDS = 60
 
 
 class DataService:
-    def __init__(self, live: Live, store: Store, ring: Ring) -> None:
-        self._live, self._store, self._ring = live, store, ring
+    def __init__(self, live: Live, store: Store, memory: ScrollMemory) -> None:
+        self._live, self._store, self._memory = live, store, memory
 
     def UpsertItems(
         self, request: data_pb2.UpsertItemsRequest, context: grpc.ServicerContext
@@ -73,9 +72,7 @@ class DataService:
     ) -> data_pb2.MergeUsersResponse:
         record = calls.merge_record(request, wall_clock())
         write(self._store, record)
-        if served := self._ring.served(record.user, record.time - DAY, record.time, MAX_HELD):
-            self._ring.append(record.into, record.time, 0, served)
-        self._ring.erase(record.user)
+        self._memory.move(record.user, record.into, record.time)
         return data_pb2.MergeUsersResponse()
 
     def DeleteUser(
@@ -83,7 +80,7 @@ class DataService:
     ) -> data_pb2.DeleteUserResponse:
         record = calls.erasure_record(request, wall_clock())
         write(self._store, record)
-        self._ring.erase(record.user)
+        self._memory.erase(record.user)
         return data_pb2.DeleteUserResponse()
 
     def _apply(self, record: Items | Deletions, context: grpc.ServicerContext) -> None:

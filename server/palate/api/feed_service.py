@@ -1,35 +1,42 @@
 """FeedService: translate, call the feeds, translate back."""
 
 from functools import partial
+from operator import add
 
 import grpc
 
-from palate._ext.pages import encode_items
+from palate._ext.pages import encode_field, encode_items
+from palate.api.explanations import described, explained, row_of, served_page
 from palate.api.filters import filter_of
 from palate.config import MAX_CANDIDATES, SOURCES
-from palate.errors import InputError, NotFoundError
+from palate.errors import InputError
 from palate.feed.given import rank_given
+from palate.feed.live import Route
 from palate.feed.ranking import Ask, Page, Ranking
 from palate.feed.reasons import reasons
 from palate.feed.serving import Feeds, Request, user_key
 from palate.feed.similar import similar_items
-from palate.ingest.rules import check_id, quoted
-from palate.records import keys_of, wall_clock
+from palate.feed.teasers import TeaserPicker
+from palate.feed.wording import Wording
+from palate.ingest.rules import check_id
+from palate.records import wall_clock
 from palate.v1 import feed_pb2
 
 _PAGE_SIZES = 20, 500  # the default and the most
 _ROW_SIZES = 10, 100
 _ROW_COUNTS = 5, 20
 _SOURCE_NAMES = tuple(name.encode() for name in SOURCES)
+_Filtered = feed_pb2.GetFeedRequest | feed_pb2.GetRowsRequest | feed_pb2.ExplainItemRequest
+_Worded = _Filtered | feed_pb2.GetSimilarItemsRequest
 
 
 class FeedService:
     def __init__(self, feeds: Feeds) -> None:
-        self._feeds = feeds
+        self._feeds, self._teasers = feeds, TeaserPicker(feeds.live.data)
 
     def GetFeed(self, request: feed_pb2.GetFeedRequest, context: grpc.ServicerContext) -> bytes:
         asked = _translated(request, _within(request.page_size, "page_size", *_PAGE_SIZES), context)
-        show = partial(_explained, asked.now) if request.explain else _encoded
+        show = partial(self._shown, asked, self._wording(request) if request.explain else None)
         items, feed_id, degraded, token = self._feeds.page(asked, request.page_token, show)
         rest = feed_pb2.GetFeedResponse(next_page_token=token, feed_id=feed_id, degraded=degraded)
         # Two encoded messages, end to end, are the message with the fields of both.
@@ -40,12 +47,12 @@ class FeedService:
     ) -> feed_pb2.GetRowsResponse:
         asked = _translated(request, _within(request.row_size, "row_size", *_ROW_SIZES), context)
         count = _within(request.row_count, "row_count", *_ROW_COUNTS)
-        show = partial(_explained, asked.now) if request.explain else _encoded
-        response = feed_pb2.GetRowsResponse()
+        show = partial(self._shown, asked, self._wording(request) if request.explain else None)
+        response, wording = feed_pb2.GetRowsResponse(), self._wording(request)
         for row, answer in self._feeds.rows(asked, count, show):
             response.rows.add(
                 kind=f"ROW_KIND_{row.kind.upper()}",
-                title=row.title,
+                title=wording.say(f"row_{row.kind}", item=row.name, category=row.name),
                 subject=row.subject,
                 feed_id=answer.feed_id,
             ).MergeFromString(answer.items)
@@ -87,17 +94,57 @@ class FeedService:
         generation, now = self._feeds.live.current().generation, wall_clock()
         ranking = generation.borrow()
         try:
-            if (row := int(ranking.tables.find(keys_of([item_id]))[0])) < 0:
-                raise NotFoundError(f"item_id: there is no item {quoted(item_id)}; upsert it first")
+            row = row_of(ranking, item_id)
             ranking.viewer.read(b"")  # forget the last user
             page = similar_items(ranking, row, size, now)
-            return _explained(now, ranking, page) if request.explain else _encoded(ranking, page)
+            why = reasons(ranking, page, now, self._wording(request)) if request.explain else None
+            return _encoded(ranking, page, why, request.explain)
         finally:
             generation.give_back(ranking)
 
+    def ExplainItem(
+        self, request: feed_pb2.ExplainItemRequest, context: grpc.ServicerContext
+    ) -> feed_pb2.ExplainItemResponse:
+        feeds, response, past = self._feeds, feed_pb2.ExplainItemResponse(), None
+        asked = _translated(request, _within(request.page_size, "page_size", *_PAGE_SIZES), context)
+        if request.feed_id:
+            past = served_page(feeds.live.data, feeds.store, request.feed_id, request.user_id)
+            asked.user_id, feed = past[0].user_id, past[0].feed
+            known = feeds.live.current().settings.feeds
+            # A row's feed is logged with its kind, and a feed may have left the settings.
+            names = (request.feed, feed, feed.rpartition("/")[0])
+            asked.feed = request.feed or next((name for name in names if name in known), "home")
+        route, case = feeds.case(asked, request.page_token)
+        ranking = route.generation.borrow()
+        try:
+            if request.item_id or not past:
+                item_id = check_id(request.item_id, "item_id")
+                response = explained(ranking, case, item_id, self._wording(request), feeds.store)
+            if past:
+                response.past_page.CopyFrom(described(ranking, *past, request.item_id))
+        finally:
+            route.generation.give_back(ranking)
+        return response
+
+    def _wording(self, request: _Worded) -> Wording:
+        return self._feeds.live.current().languages.of(request.language)
+
+    def _shown(
+        self, asked: Request, wording: Wording | None, ranking: Ranking, route: Route, page: Page
+    ) -> bytes:
+        more = reasons(ranking, page, asked.now, wording) if wording else None
+        if route.plan.feed.teasers:
+            teasers = self._teasers.pick(page.keys, user_key(asked.user_id))
+            fields = [
+                teaser and encode_field(feed_pb2.FeedItem.TEASER_FIELD_NUMBER, teaser)
+                for teaser in teasers
+            ]
+            more = list(map(add, more, fields)) if more else fields
+        return _encoded(ranking, page, more, bool(wording))
+
 
 def _translated(
-    request: feed_pb2.GetFeedRequest | feed_pb2.GetRowsRequest,
+    request: _Filtered,
     size: int,
     context: grpc.ServicerContext,
 ) -> Request:
@@ -113,20 +160,8 @@ def _within(number: int, field: str, default: int, most: int) -> int:
     return number or default
 
 
-def _encoded(ranking: Ranking, page: Page) -> bytes:
+def _encoded(ranking: Ranking, page: Page, more: list[bytes] | None, titled: bool) -> bytes:
     return encode_items(
-        ranking.tables,
-        page.packed_rows,
-        page.scores,
-        page.sources,
-        page.propensities,
-        _SOURCE_NAMES,
-    )
-
-
-def _explained(now: int, ranking: Ranking, page: Page) -> bytes:
-    message = feed_pb2.GetFeedResponse.FromString(_encoded(ranking, page))
-    titles, texts = ranking.tables.labels(page.rows, True), reasons(ranking, page, now)
-    for item, title, text in zip(message.items, titles, texts, strict=True):
-        item.title, item.reason.text = title, text
-    return message.SerializeToString()
+        ranking.tables, page.packed_rows, page.scores, page.sources, page.propensities,
+        _SOURCE_NAMES, more, titled,
+    )  # fmt: skip

@@ -16,7 +16,9 @@ class _Size(Struct):
     values: int = 0
 
 
-def filter_of(request: feed_pb2.GetFeedRequest | feed_pb2.GetRowsRequest) -> Filter | None:
+def filter_of(
+    request: feed_pb2.GetFeedRequest | feed_pb2.GetRowsRequest | feed_pb2.ExplainItemRequest,
+) -> Filter | None:
     if not request.HasField("filter") or not (packed := request.filter.SerializeToString()):
         return None
     return _parsed(packed) if len(packed) < _CACHED_BYTES else _parsed.__wrapped__(packed)

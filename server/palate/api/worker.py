@@ -21,7 +21,7 @@ from palate.config import SOURCES
 from palate.feed.live import Live
 from palate.feed.scrolls import Scrolls
 from palate.feed.serving import Feeds
-from palate.state.recent import open_ring, token_key
+from palate.state.recent import open_memory, token_key
 from palate.storage.opening import open_store
 from palate.storage.served import ServedLog
 from palate.v1 import admin_pb2, data_pb2, feed_pb2
@@ -44,8 +44,9 @@ def run_worker(
     stopping: threading.Event,
     on_ready: Callable[[], None],
 ) -> None:
-    live, store, ring = Live(data, stopping), open_store(data), open_ring(data)
-    served, scrolls = ServedLog(data, SOURCES, FEATURES), Scrolls(ring, token_key(data))
+    live, store = Live(data, stopping), open_store(data)
+    memory = open_memory(data, store)
+    served, scrolls = ServedLog(data, SOURCES, FEATURES), Scrolls(memory, token_key(data))
     # Feeds have threads of their own, so that no slow write or open stream can hold them up.
     server = grpc.server(ThreadPoolExecutor(_OTHER_THREADS), options=_OPTIONS)
     services = (
@@ -54,7 +55,7 @@ def run_worker(
             FeedService(Feeds(live, store, served, scrolls, Random())),
             LeanPool(_FEED_THREADS),
         ),
-        (data_pb2, DataService(live, store, ring), LeanPool(_WRITE_THREADS)),
+        (data_pb2, DataService(live, store, memory), LeanPool(_WRITE_THREADS)),
         (admin_pb2, AdminService(live, store), None),
     )
     checks, names = health.HealthServicer(), []

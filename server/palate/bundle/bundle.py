@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from palate._ext.features import FEATURES
 from palate._ext.tables import LINK, SLOT
 from palate.bundle.aspects import Aspects
+from palate.bundle.attribution import Attribution
 from palate.bundle.explainer import Explainer
 from palate.bundle.forest import Scorer, load_forest
 from palate.bundle.inference import Inference, load_inference
 from palate.bundle.projection import InputLayout, Projection
 from palate.bundle.schema import GROUPS, Schema
 from palate.bundle.second_pass import SecondPass, load_second_pass
-from palate.bundle.spaces import Space, UserModel
+from palate.bundle.spaces import GraphSpace, UserModel
 from palate.errors import PalateError
 from palate.records import Rows, Table
 
@@ -37,15 +38,15 @@ _LAYOUT_FILE = "item2vec.json"
 _PROJECTION_FILE = "item2vec.npz"
 _INDEX_FILE = "index.faiss"
 _ARRAYS = ("link_starts", "links", "groups", "cues", "cue_links")
-# Parts that a bundle may lack: each one's folder, its field and its loader.
-_PARTS: dict[str, tuple[str, Callable[[Path], Any]]] = {
-    RANKER_FOLDER: ("scorer", load_forest),
-    SEQUENCE_FOLDER: ("sequence", UserModel),
-    GRAPH_FOLDER: ("graph", Space),
-    SECOND_PASS_FOLDER: ("second_pass", load_second_pass),
-    INFERENCE_FOLDER: ("inference", load_inference),
-    ASPECTS_FOLDER: ("aspects", Aspects),
-    EXPLAINER_FOLDER: ("explainer", Explainer),
+# Parts that a bundle may lack: each one's folder, its fields and their loaders.
+_PARTS: dict[str, dict[str, Callable[[Path], Any]]] = {
+    RANKER_FOLDER: {"scorer": load_forest, "attribution": Attribution},
+    SEQUENCE_FOLDER: {"sequence": UserModel},
+    GRAPH_FOLDER: {"graph": GraphSpace},
+    SECOND_PASS_FOLDER: {"second_pass": load_second_pass},
+    INFERENCE_FOLDER: {"inference": load_inference},
+    ASPECTS_FOLDER: {"aspects": Aspects},
+    EXPLAINER_FOLDER: {"explainer": Explainer},
 }
 
 
@@ -71,12 +72,14 @@ class Bundle:
     cue_links: Table = field(default_factory=lambda: np.zeros(0, LINK))
     index: Any = None  # FAISS, with rows as ids
     scorer: Scorer | None = None
+    attribution: Attribution | None = None
     sequence: UserModel | None = None
-    graph: Space | None = None
+    graph: GraphSpace | None = None
     second_pass: SecondPass | None = None
     inference: Inference | None = None
     aspects: Aspects | None = None
     explainer: Explainer | None = None
+    loaded: dict[str, tuple[str, Path]] = field(default_factory=dict)  # by field: part and folder
 
     @property
     def learns_users(self) -> bool:
@@ -85,8 +88,9 @@ class Bundle:
 
 
 def with_part(bundle: Bundle, part: str, folder: Path) -> Bundle:
-    name, load = _PARTS[part]
-    return replace(bundle, **{name: load(folder)})
+    fields = {name: load(folder) for name, load in _PARTS[part].items()}
+    loaded = bundle.loaded | dict.fromkeys(fields, (part, folder))
+    return replace(bundle, **fields, loaded=loaded)
 
 
 def save_bundle(bundle: Bundle, projection: Projection | None, folder: Path) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import json
 
 from palate._ext.tables import DIMENSIONS, LEARNED, VECTOR, quantised
+from palate.bundle.paths import Paths
 from palate.bundle.projection import unit
 from palate.bundle.sequences import LENGTH, StepReader, Vocabulary
 from palate.records import Floats, Rows, Table
@@ -52,6 +53,12 @@ class Space:
         rows = rows[rows < len(self.items)]
         total = 1 / np.arange(3, 3 + len(rows), dtype=np.float32) @ unpacked(self.items[rows])
         return total / max(np.linalg.norm(total), np.float32(1e-6))
+
+
+class GraphSpace(Space):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.paths = Paths(folder)
 
 
 class UserModel(Space):

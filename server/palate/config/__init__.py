@@ -1,5 +1,6 @@
 """Typed settings, read from the optional palate.toml in the data folder."""
 
+import os
 import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -11,12 +12,15 @@ import msgspec
 from msgspec import Meta, Struct, field, inspect
 
 from palate.config.cluster import ClusterSettings
+from palate.config.reasons import Templates
 from palate.config.server import ServerSettings
 from palate.config.upkeep import UpkeepSettings
 from palate.errors import InputError
 from palate.filtering import Filter
 
 SETTINGS_FILE = "palate.toml"
+# A server's processes keep the back end that it started with, whatever the file comes to say.
+PINNED_CLUSTER = "PALATE_PINNED_CLUSTER"
 IMPRESSION = "impression"
 ACTION_WEIGHTS = {
     IMPRESSION: 0.0,
@@ -142,6 +146,7 @@ class Settings(Struct):
     actions: dict[str, float] = field(default_factory=dict)
     value_scales: dict[str, Annotated[float, Meta(ge=0, le=1e30)]] = field(default_factory=dict)
     feeds: dict[str, FeedSettings] = field(default_factory=dict)
+    reasons: dict[str, Templates] = field(default_factory=dict)  # by language
     encoder: EncoderSettings = EncoderSettings()
     models: ModelSettings = ModelSettings()
     ranker: RankerSettings = RankerSettings()
@@ -167,6 +172,12 @@ class Settings(Struct):
 def load_settings(data: Path) -> Settings:
     path = data / SETTINGS_FILE
     return parse_settings(path.read_bytes(), path) if path.exists() else Settings()
+
+
+def cluster_of(data: Path) -> ClusterSettings:
+    if pinned := os.environ.get(PINNED_CLUSTER):
+        return msgspec.json.decode(pinned, type=ClusterSettings).expanded()
+    return load_settings(data).cluster.expanded()
 
 
 def parse_settings(content: bytes, path: Path) -> Settings:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 from palate._ext.features import FEATURES
 from palate.config import SOURCES
-from palate.feed.live import Live
+from palate.feed.live import Live, Route
 from palate.feed.ranking import Page, Ranking
 from palate.feed.scrolls import Scrolls
 from palate.feed.serving import Feeds, Request
@@ -18,7 +18,7 @@ from palate.ingest.calls import events_record
 from palate.records import SECOND, Item, Items, User, Users
 from palate.state.control import BURST, prepare_live
 from palate.state.keeper import Keeper
-from palate.state.recent import open_ring, token_key
+from palate.state.recent import open_memory, token_key
 from palate.state.writes import write
 from palate.storage.locks import folder_lock
 from palate.storage.opening import open_store
@@ -52,7 +52,7 @@ class Installation:
         self._live, served = Live(data, threading.Event()), ServedLog(data, SOURCES, FEATURES)
         self._stack.callback(served.close)
         self._stack.callback(self._keeper.lineup.close)
-        scrolls = Scrolls(open_ring(data), token_key(data))
+        scrolls = Scrolls(open_memory(data, self._store), token_key(data))
         self._feeds = Feeds(self._live, self._store, served, scrolls, Random(seed))
         self.tick(now)
 
@@ -103,5 +103,5 @@ class Installation:
             self.tick(moment)
 
 
-def _named(ranking: Ranking, page: Page) -> tuple[list[str], list[str]]:
+def _named(ranking: Ranking, route: Route, page: Page) -> tuple[list[str], list[str]]:
     return ranking.tables.labels(page.rows), [SOURCES[source] for source in page.sources]

@@ -15,6 +15,7 @@ from palate.errors import InputError, UnavailableError
 from palate.feed.filters import Filters
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ranking, Tally
+from palate.feed.wording import Languages
 from palate.ingest.rules import quoted
 from palate.state.columns import open_columns
 from palate.state.control import REVISION, Control, generation_folder
@@ -82,6 +83,7 @@ class Scene:
     def __init__(self, live: "Live", earlier: list[Generation]) -> None:
         self.revision, orders = live.control.words[REVISION], live.control.orders()
         self.settings = accepted_settings(live.data)
+        self.languages = Languages(self.settings.reasons)
         weights, known = ActionWeights(self.settings), {one.identity: one for one in earlier}
         by_bundle = {
             name: known.get((number, weights.fingerprint))

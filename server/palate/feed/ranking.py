@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct, structs
 
+from palate._ext.causes import Causes
 from palate._ext.explore import ROOM, Explorer
 from palate._ext.features import Gatherer
 from palate._ext.merge import Merger
@@ -65,6 +66,7 @@ class Page(NamedTuple):
     propensities: bytes
     more: bool = False
     swaps: bytes = b""
+    candidates: int = 0  # so many were scored
     features: bytes = b""  # a row for each slot, if the page is logged
     choice: Choice | None = None  # likewise
 
@@ -107,6 +109,9 @@ class Ranking:
         self._explorer = Explorer(self.viewer, merger.rows, merger.sources, merger.anchors)
         self._scores = np.zeros(self.gatherer.features.shape[1], np.float32)
         self._scorer = bundle.scorer or UntrainedScorer()
+        self.attribution = bundle.attribution or UntrainedScorer()
+        self.causes = Causes(self.viewer, self.gatherer, self._scorer, merger.rows)
+        self.profile, self.engagements = Profile(), columns.items["engagements"]
         self._tastes = TasteMaker(columns, bundle, weights)
         self._groups = list(bundle.groups)
         self._group = self._groups[NO_GROUP]
@@ -127,6 +132,7 @@ class Ranking:
         if profile.tastes_stamp != self._tastes.stamp:
             profile = self._tastes.remade(viewer, profile)
             self.tally.taste_misses += bool(profile.tastes)
+        self.profile = profile
         if profile.learned:
             viewer.learn(profile.learned)
         person = decode_declared(profile.declared) if profile.declared else None
@@ -158,6 +164,7 @@ class Ranking:
             varied = self._rank(ask, self.propose(ask, *ask.plan.varied(ask.size)))
             if len(varied.keys) == len(page.keys) and self.picker.breaches < breaches:
                 return varied._replace(more=True)
+            return page._replace(candidates=varied.candidates)
         return page
 
     def propose(self, ask: Ask, per_author: int = 0, per_category: int = 0) -> int:
@@ -171,14 +178,14 @@ class Ranking:
         if lead == DIFFERENT_DECK:  # its candidates only give logged features their scale
             self.viewer.hold(b"")  # or a few refreshes would use the deck up
             limit = plan.feed.candidates if ask.logged else 0
-            return self._merge(structs.replace(ask, size=0), plan.quotas, limit, 0, 0)
-        count = self._merge(ask, plan.quotas, plan.feed.candidates, per_author, per_category)
+            return self.merge(structs.replace(ask, size=0), plan.quotas, limit, 0, 0)
+        count = self.merge(ask, plan.quotas, plan.feed.candidates, per_author, per_category)
         if not plan.feed.fill and not self.merger.more:
             limit = max(plan.feed.candidates, ask.size + 1)
-            count = self._merge(ask, plan.stretched(ask.size), limit, per_author, per_category)
+            count = self.merge(ask, plan.stretched(ask.size), limit, per_author, per_category)
         return count
 
-    def _merge(
+    def merge(
         self, ask: Ask, quotas: tuple[int, ...], limit: int, per_author: int, per_category: int
     ) -> int:
         plan = ask.plan
@@ -230,7 +237,7 @@ class Ranking:
             picker.propensities[:filled].tobytes(),
             picker.swaps[:filled].tobytes(),
         )
-        page = Page(rows, keys, best, sources, anchors, propensities, more, swaps)
+        page = Page(rows, keys, best, sources, anchors, propensities, more, swaps, count)
         return self._with_sample(page, count, ask.now) if ask.logged and filled else page
 
     def _with_sample(self, page: Page, count: int, now: int) -> Page:

@@ -1,47 +1,119 @@
-"""Says why a source proposed an item."""
+"""Why each item is on a page, for the viewer: only what bore on it, and no other person."""
 
 import numpy as np
 
+from palate._ext.causes import MODELS
+from palate._ext.pages import encode_reason
 from palate.config import SOURCES
 from palate.feed.ranking import Page, Ranking
-from palate.records import Rows
-from palate.state.catalogue import showable
+from palate.feed.wording import Wording
+from palate.records import SECOND
+from palate.v1 import feed_pb2 as api
 
-_TEXTS = {
-    "catalogue": "More from the catalogue",
-    "pinned": "Pinned",
-    "explore": "Something to discover",
-    "bandit": "Popular right now",
-    "different": "Something completely different",
-    "search": "Related to your searches",
-    "thumbs": "People who gave {} a thumbs up gave this one too",
-    "sequence": "A likely next step after your recent activity",
-    "graph": "Connected to things that you liked",
-    "following": "From an author you follow",
-    "again": "You liked this before",
-    "matching": "Close to your tastes",
-    "covisitation": "People who liked {} also liked this",
-    "short_term": "Similar to {}",
-    "long_term": "In line with a lasting interest in things like {}",
-    "als": "Liked by people with similar tastes",
-    "fresh": "New",
-    "group": "Popular",
-    "trending": "Trending",
+# In log-odds: by so much more than any other like must the one that is named have raised an item.
+MARGIN = 0.15
+_LIKES_READ = 10
+_GRAPH, _ASPECTS = (MODELS.index(name) + 1 for name in ("graph", "aspects"))
+# The ranker had no say in these, or the source says it better.
+_FIXED = {
+    "pinned": api.REASON_KIND_PINNED,
+    "explore": api.REASON_KIND_DISCOVERY,
+    "bandit": api.REASON_KIND_TRENDING,
+    "different": api.REASON_KIND_DIFFERENT,
+    "following": api.REASON_KIND_FOLLOWING,
+    "again": api.REASON_KIND_AGAIN,
+    "search": api.REASON_KIND_SEARCH,
 }
+_ANCHORED = {
+    "thumbs": api.REASON_KIND_ALSO_LIKED,
+    "covisitation": api.REASON_KIND_ALSO_LIKED,
+    "short_term": api.REASON_KIND_SIMILAR,
+    "long_term": api.REASON_KIND_LASTING,
+}
+_PLAIN = {
+    "catalogue": api.REASON_KIND_CATALOGUE,
+    "fresh": api.REASON_KIND_NEW,
+    "group": api.REASON_KIND_POPULAR,  # and never among whom
+    "trending": api.REASON_KIND_TRENDING,
+}
+_KINDS = [(_FIXED | _ANCHORED | _PLAIN).get(name, api.REASON_KIND_TASTES) for name in SOURCES]
+_RANKED = [name not in _FIXED for name in SOURCES]
+_NAMING = frozenset((api.REASON_KIND_LIKED, *_ANCHORED.values()))
+_CROWDED = frozenset((api.REASON_KIND_TRENDING, api.REASON_KIND_POPULAR))
+_GRAPH_SOURCE = SOURCES.index("graph")
 
 
-def nameable(ranking: Ranking, rows: Rows, now: int) -> Rows:
-    """An item that was taken down, or whose author is blocked, is not named."""
-    rows = showable(ranking.columns, rows, now)
-    return rows[np.array([ranking.viewer.allows(row) for row in rows.tolist()], bool)]
+def reasons(ranking: Ranking, page: Page, now: int, wording: Wording) -> list[bytes]:
+    """Each item's encoded `reason` field. Call it right after the page is ranked."""
+    likes, models = ranking.causes.find(page.packed_rows, page.candidates, now, MARGIN)
+    rows, second, names = (
+        memoryview(page.packed_rows).cast("i"),
+        now // SECOND,
+        ranking.viewer.names,
+    )
+    known: dict[tuple[int, int], bytes] = {}
+    fields, engagements = [], ranking.engagements
+    for row, source, anchor, like in zip(
+        rows, page.sources, memoryview(page.anchors).cast("i"), memoryview(likes).cast("i"),
+        strict=True,
+    ):  # fmt: skip
+        kind = _KINDS[source]
+        if like >= 0 and like != row and _RANKED[source] and names(like, second):
+            kind, anchor = api.REASON_KIND_LIKED, like
+        elif kind not in _NAMING:
+            anchor = -1
+            if kind in _CROWDED and not engagements[row]:
+                kind = api.REASON_KIND_CATALOGUE
+        elif anchor < 0 or not names(anchor, second):
+            kind = (
+                api.REASON_KIND_TASTES if ranking.viewer.liked_count else api.REASON_KIND_CATALOGUE
+            )
+            anchor = -1
+        if (field := known.get((kind, anchor))) is None:
+            field = encode_reason(ranking.tables, kind, anchor, wording.around_item[kind])
+            known[kind, anchor] = field
+        fields.append(field)
+    if ranking.bundle.aspects and _ASPECTS in models:
+        _name_features(ranking, page, models, wording, fields)
+    if ranking.bundle.graph and (_GRAPH in models or _GRAPH_SOURCE in page.sources):
+        _name_paths(ranking, page, models, second, wording, fields)
+    return fields
 
 
-def reasons(ranking: Ranking, page: Page, now: int) -> list[str]:
-    anchors = np.frombuffer(page.anchors, np.int32)
-    named = nameable(ranking, anchors[anchors >= 0], now)
-    labels = zip(ranking.tables.labels(named, True), ranking.tables.labels(named), strict=True)
-    names = dict(zip(named.tolist(), (f"“{title or name}”" for title, name in labels), strict=True))
+def _raised_by(model: int, page: Page, models: bytearray) -> list[int]:
     return [
-        _TEXTS[SOURCES[source]].format(names.get(anchor, "an earlier item"))
-        for source, anchor in zip(page.sources, anchors.tolist(), strict=True)
+        slot for slot, found in enumerate(models) if found == model and _RANKED[page.sources[slot]]
     ]
+
+
+def _name_features(
+    ranking: Ranking, page: Page, models: bytearray, wording: Wording, fields: list[bytes]
+) -> None:
+    assert ranking.bundle.aspects
+    slots = _raised_by(_ASPECTS, page, models)
+    found = ranking.bundle.aspects.features(ranking.profile.learned, page.rows[slots])
+    for slot, features in zip(slots, found, strict=True):
+        if features:
+            text = wording.say("aspects", features=wording.listed(features))
+            reason = api.Reason(kind=api.REASON_KIND_ASPECTS, text=text, features=features)
+            fields[slot] = api.FeedItem(reason=reason).SerializeToString()
+
+
+def _name_paths(
+    ranking: Ranking, page: Page, models: bytearray, second: int, wording: Wording,
+    fields: list[bytes],
+) -> None:  # fmt: skip
+    assert ranking.bundle.graph
+    proposed = [slot for slot, source in enumerate(page.sources) if source == _GRAPH_SOURCE]
+    slots, viewer = [*proposed, *_raised_by(_GRAPH, page, models)], ranking.viewer
+    liked = [row for row in viewer.latest(_LIKES_READ) if viewer.names(row, second)]
+    paths = ranking.bundle.graph.paths.between(liked, page.rows[slots].tolist())
+    for slot, path in zip(slots, paths, strict=True):
+        if path:
+            start = np.array([path.start], np.int32)
+            (item_id,), (title,) = ranking.tables.labels(start), ranking.tables.labels(start, True)
+            text = wording.say("path", item=title or item_id, link=path.link)
+            reason = api.Reason(
+                kind=api.REASON_KIND_PATH, text=text, item_id=item_id, path=path.steps
+            )
+            fields[slot] = api.FeedItem(reason=reason).SerializeToString()

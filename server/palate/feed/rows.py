@@ -13,8 +13,8 @@ from palate._ext.viewer import SHORT_TERM_LENGTH
 from palate.config import only_sources
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Page, Ranking
-from palate.feed.reasons import nameable
 from palate.filtering import Condition, Filter, both
+from palate.records import SECOND
 from palate.state.catalogue import categories_of
 
 Kind = Literal["for_you", "because_you_watched", "trending", "category", "different"]
@@ -24,7 +24,7 @@ _TRIES_PER_ROW = 3
 
 class Row(NamedTuple):
     kind: Kind
-    title: str
+    name: str  # of the subject, for a heading
     subject: str
     ask: Ask
 
@@ -51,27 +51,26 @@ def _wanted(ranking: Ranking, ask: Ask) -> Iterator[Row]:
     related, trending, of_category, different = _plans(ask.plan, ask.size)
     because = _because_rows(ranking, structs.replace(ask, plan=related))
     categories = _category_rows(ranking, structs.replace(ask, plan=of_category))
-    yield Row("for_you", "For you", "", ask)
+    yield Row("for_you", "", "", ask)
     if ask.plan.feed.authors == "followed":  # its one source knows no likeness and no trends
         yield from categories
         return
     if first := next(because, None):
         yield first
-    yield Row("trending", "Trending", "", structs.replace(ask, plan=trending))
+    yield Row("trending", "", "", structs.replace(ask, plan=trending))
     yield from islice(categories, 1)
-    yield Row(
-        "different", "Something Completely Different", "", structs.replace(ask, plan=different)
-    )
+    yield Row("different", "", "", structs.replace(ask, plan=different))
     for rows in zip_longest(categories, because, categories):
         yield from filter(None, rows)
 
 
 def _because_rows(ranking: Ranking, ask: Ask) -> Iterator[Row]:
     for place, row in enumerate(ranking.viewer.latest(SHORT_TERM_LENGTH)):
-        if len(rows := nameable(ranking, np.array([row], np.int32), ask.now)):
+        if ranking.viewer.names(row, ask.now // SECOND):
+            rows = np.array([row], np.int32)
             item_id, title = ranking.tables.labels(rows)[0], ranking.tables.labels(rows, True)[0]
-            heading = f"Because you watched {title or item_id}"
-            yield Row("because_you_watched", heading, item_id, structs.replace(ask, focus=place))
+            name = title or item_id
+            yield Row("because_you_watched", name, item_id, structs.replace(ask, focus=place))
 
 
 def _category_rows(ranking: Ranking, ask: Ask) -> Iterator[Row]:

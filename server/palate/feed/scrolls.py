@@ -1,36 +1,24 @@
-"""Endless scroll: signed page tokens, and what each page must leave out."""
+"""Endless scroll: signed page tokens."""
 
 import struct
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from hashlib import blake2b
 from hmac import compare_digest
-from typing import NamedTuple
 
-from palate._ext.recent import Ring
 from palate.errors import InputError
 from palate.records import DAY
-from palate.state.recent import MAX_HELD
+from palate.storage.scroll_memory import CARRIED_BYTES, Scroll, ScrollMemory
 
 MAX_SCROLL = 20_000
 TOKEN_LIFE = DAY
-# A token carries its scroll's latest keys, in case the ring loses them. The rest stay in the ring.
-_CARRIED_BYTES = 8 * 60
 _HEAD = struct.Struct("<qqQI")
 _SIGNATURE_BYTES = 16
 _LONGEST_TOKEN = 1024
 
 
-class Scroll(NamedTuple):
-    started: int
-    last_time: int
-    position: int = 0  # of its last page, in the ring
-    length: int = 0
-    latest: bytes = b""  # keys, in order
-
-
 class Scrolls:
-    def __init__(self, ring: Ring, key: bytes) -> None:
-        self._ring = ring
+    def __init__(self, memory: ScrollMemory, key: bytes) -> None:
+        self.memory = memory
         self._signer = blake2b(key=key, digest_size=_SIGNATURE_BYTES, person=b"page token 1")
 
     def open(self, token: str, user: int, feed: str, now: int) -> Scroll:
@@ -51,27 +39,14 @@ class Scrolls:
             raise InputError("page_token has expired; leave it empty to start a new scroll")
         return Scroll(started, last_time, position, count, payload[_HEAD.size :])
 
-    def shown(self, scroll: Scroll, user: int, now: int) -> tuple[Scroll, bytes]:
-        """The keys of the scroll's earlier pages. A page that a retry replaced is not one."""
-        if 8 * scroll.length <= len(scroll.latest):
-            return scroll, scroll.latest
-        keys, ageing = self._ring.scroll(user, scroll.last_time, scroll.position, scroll.length)
-        if len(keys) < len(scroll.latest):
-            keys, ageing = scroll.latest, True
-        if ageing:
-            scroll = scroll._replace(position=self._ring.append(user, now, 0, keys, carried=True))
-        return scroll, keys
-
-    def held(self, scroll: Scroll, user: int, hold_back: int) -> bytes:
-        """The keys that the user was served shortly before the scroll began."""
-        return self._ring.served(user, scroll.started - hold_back, scroll.started, MAX_HELD)
-
-    def advance(self, scroll: Scroll, user: int, feed: str, now: int, keys: bytes) -> str:
+    def advance(
+        self, scroll: Scroll, user: int, feed: str, hold_back: int, now: int, keys: bytes
+    ) -> str:
         """Remember a page, and return the token of the next, unless the scroll is at its limit."""
-        position = self._ring.append(user, now, scroll.position, keys)
+        position = self.memory.remember(user, scroll, hold_back, now, keys)
         if (count := scroll.length + len(keys) // 8) >= MAX_SCROLL:
             return ""
-        latest = (scroll.latest + keys)[-_CARRIED_BYTES:]
+        latest = (scroll.latest + keys)[-CARRIED_BYTES:]
         return self._signed(_HEAD.pack(scroll.started, now, position, count) + latest, user, feed)
 
     def _signed(self, payload: bytes, user: int, feed: str) -> str:

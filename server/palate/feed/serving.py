@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
+from palate.feed.inquiry import Case
 from palate.feed.live import Live, Route
 from palate.feed.ranking import Ask, Page, Ranking
 from palate.feed.rows import Row, home_rows
@@ -46,41 +47,41 @@ class Feeds:
     def __init__(
         self, live: Live, store: Store, served: ServedLog, scrolls: Scrolls, random: Random
     ) -> None:
-        self.live, self._store, self._served, self._scrolls = live, store, served, scrolls
+        self.live, self.store, self._served, self._scrolls = live, store, served, scrolls
         self._random_bits, self._words = random.getrandbits, live.control.words
 
     def page(
-        self, request: Request, token: str, show: Callable[[Ranking, Page], Items]
+        self, request: Request, token: str, show: Callable[[Ranking, Route, Page], Items]
     ) -> Answer[Items]:
         now, scrolls, user = request.now, self._scrolls, user_key(request.user_id)
         route = self.live.current().route(request.feed, user)
-        scroll, shown = scrolls.shown(scrolls.open(token, user, request.feed, now), user, now)
-        held = scrolls.held(scroll, user, route.plan.served_time)
+        hold_back, scroll = route.plan.served_time, scrolls.open(token, user, request.feed, now)
+        profile, scroll, shown, held = scrolls.memory.recall(user, scroll, hold_back, now)
         ask = Ask(
             route.plan, request.size, now, self._random_bits(64), request.filter, scroll.latest,
             scroll.length, -1, self._served.wants_sample(now, user, request.size), route.decks,
         )  # fmt: skip
         ranking = route.generation.borrow()
         try:
-            excluded = self.load(ranking, user, route, request)
-            ranking.viewer.block(shown)
+            ranking.load(user, profile, route.plan, now, request.seconds_left)
+            ranking.viewer.block(blocked := _excluded(request) + shown)
             ranking.viewer.hold(held)
             page = ranking.page(ask)
-            items, cohort = show(ranking, page), ranking.cohort
+            items, cohort = show(ranking, route, page), ranking.cohort
             degraded = ranking.degraded or len(shown) < 8 * scroll.length
         finally:
             route.generation.give_back(ranking)
         trace = None
-        if page.choice and len(blocked := excluded + shown) <= 8 * _MOST_TRACED_KEYS:
+        if page.choice and len(blocked) <= 8 * _MOST_TRACED_KEYS:
             trace = Trace(
                 route.plan.feed, ask.size, ask.filter, ask.earlier, blocked, held, page.choice
             )
-        token = scrolls.advance(scroll, user, request.feed, now, page.keys)
+        token = scrolls.advance(scroll, user, request.feed, hold_back, now, page.keys)
         feed_id = self._log(request.user_id, route, route.feed, ask, page, cohort, trace)
         return Answer(items, feed_id, degraded, token if page.more else "")
 
     def rows(
-        self, request: Request, count: int, show: Callable[[Ranking, Page], Items]
+        self, request: Request, count: int, show: Callable[[Ranking, Route, Page], Items]
     ) -> list[tuple[Row, Answer[Items]]]:
         now, user, answers = request.now, user_key(request.user_id), []
         route = self.live.current().route(request.feed, user)
@@ -94,20 +95,30 @@ class Feeds:
             for row, page in home_rows(ranking, ask, count):
                 name = f"{route.feed}/{row.kind}"
                 feed_id = self._log(request.user_id, route, name, row.ask, page, ranking.cohort)
-                answers.append((row, Answer(show(ranking, page), feed_id, ranking.degraded)))
+                answers.append((row, Answer(show(ranking, route, page), feed_id, ranking.degraded)))
         finally:
             route.generation.give_back(ranking)
         return answers
 
-    def load(self, ranking: Ranking, user: int, route: Route, request: Request) -> bytes:
-        """Start the ranking on a user, and return the keys that the request excludes."""
-        profile = self._store.profile(user) if user else _STRANGER
+    def case(self, request: Request, token: str) -> tuple[Route, Case]:
+        """All that `page` would start from."""
+        now, scrolls, user = request.now, self._scrolls, user_key(request.user_id)
+        route = self.live.current().route(request.feed, user)
+        scroll = scrolls.open(token, user, request.feed, now)
+        profile, scroll, shown, held = scrolls.memory.recall(
+            user, scroll, route.plan.served_time, now
+        )
+        ask = Ask(
+            route.plan, request.size, now, 0, request.filter, scroll.latest, scroll.length,
+            decks=route.decks,
+        )  # fmt: skip
+        return route, Case(user, profile, ask, _excluded(request), shown, held)
+
+    def load(self, ranking: Ranking, user: int, route: Route, request: Request) -> None:
+        """Start the ranking on a user, outside any scroll."""
+        profile = self.store.profile(user) if user else _STRANGER
         ranking.load(user, profile, route.plan, request.now, request.seconds_left)
-        if not request.excluded:
-            return b""
-        check_batch(len(request.excluded), "exclude_item_ids")
-        ranking.viewer.block(keys := keys_of(request.excluded).tobytes())
-        return keys
+        ranking.viewer.block(_excluded(request))
 
     def _log(
         self,
@@ -128,6 +139,13 @@ class Feeds:
         if page.features:
             self._served.append_sample(Sample(served, page.features, trace))
         return feed_id
+
+
+def _excluded(request: Request) -> bytes:
+    if not request.excluded:
+        return b""
+    check_batch(len(request.excluded), "exclude_item_ids")
+    return keys_of(request.excluded).tobytes()
 
 
 def user_key(user_id: str) -> int:

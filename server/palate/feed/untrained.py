@@ -1,6 +1,7 @@
 """The order of a feed until there are enough events to train a ranker."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from palate._ext.features import FEATURES
 from palate.records import Floats
@@ -33,8 +34,17 @@ class UntrainedScorer:
     feature_count = len(FEATURES)
 
     def score(self, features: Floats, count: int, out: Floats) -> None:
-        affinity = _VALUES @ np.nan_to_num(features[_PLACES, :count], copy=False)
-        # Shares are logarithms; the floor keeps an item with no events in the running.
-        trend = np.logaddexp2(features[_TRENDS, :count], -12).mean(axis=0)
-        freshness = np.nan_to_num(1 / (1 + np.maximum(features[_AGE, :count], 0)), copy=False)
-        out[:count] = affinity + 0.15 * trend + 0.5 * freshness
+        out[:count] = _terms(features[:, :count]).sum(axis=0)
+
+    def shares(self, values: Floats) -> tuple[float, NDArray[np.float64]]:
+        shares = np.zeros(len(values))
+        shares[[*_PLACES, *_TRENDS, _AGE]] = _terms(values[:, None])[:, 0]
+        return 0, shares
+
+
+def _terms(features: Floats) -> Floats:
+    affinities = _VALUES[:, None] * np.nan_to_num(features[_PLACES], copy=False)
+    # Shares are logarithms; the floor keeps an item with no events in the running.
+    trends = 0.05 * np.logaddexp2(features[_TRENDS], -12)
+    freshness = np.nan_to_num(0.5 / (1 + np.maximum(features[_AGE], 0)), copy=False)
+    return np.vstack([affinities, trends, freshness])

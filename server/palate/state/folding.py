@@ -8,6 +8,7 @@ import numpy as np
 from palate._ext.tables import SEARCH
 from palate.errors import InputError
 from palate.records import (
+    Deletions,
     Erasure,
     Events,
     Items,
@@ -24,7 +25,7 @@ from palate.state.queries import queries_by_user, with_queries
 from palate.state.relations import applied
 from palate.state.searches import searches_in, with_searches
 from palate.storage.reviews import reviews_in, with_reviews
-from palate.storage.store import Draft, Profile
+from palate.storage.store import Draft, Profile, Store
 
 VECTOR_LENGTH = "vector_length"
 ERASED_AT = "erased_at"  # when the oldest erasure that waits for compaction was made, or 0
@@ -36,9 +37,11 @@ def fold(draft: Draft, position: int, record: Record) -> None:
     """A user's new profile may depend on their old one and on that of `record.user`, no other."""
     if isinstance(record, Events):
         _add_events(draft, position, record)
-    elif isinstance(record, Items):
-        if length := common_length(record, draft.fact(VECTOR_LENGTH)):
-            draft.set_fact(VECTOR_LENGTH, length)
+    elif isinstance(record, Items | Deletions):
+        if isinstance(record, Items) and (size := common_length(record, draft.fact(VECTOR_LENGTH))):
+            draft.set_fact(VECTOR_LENGTH, size)
+        for name, offset in record.offsets.items():
+            draft.set_fact(name, max(offset, draft.fact(name) or 0))
     elif isinstance(record, Users):
         declared = {key_of(user.user_id): encode_declared(user) for user in record.users}
         known = draft.profiles(list(declared))
@@ -133,3 +136,12 @@ def _erase(draft: Draft, erasure: Erasure) -> None:
     if blocked_by:
         draft.put_profiles([(erasure.user, Profile(relations=blocked_by))])
     draft.set_fact(ERASED_AT, draft.fact(ERASED_AT) or erasure.time)
+    draft.set_fact(f"erased {erasure.user}", erasure.time)
+
+
+def was_erased(store: Store, user: int, time: int) -> bool:
+    """Whether compaction may still have to remove what a user had at a time."""
+    if (store.fact(f"erased {user}") or 0) >= time:
+        return True
+    # A visitor has no profile after a merge, and the account may be the one that was deleted.
+    return bool(store.fact(ERASED_AT)) and store.profile(user) == _NEW_PROFILE

@@ -5,9 +5,10 @@ import os
 from pathlib import Path
 
 from palate._ext.recent import OVERHEAD, Ring
+from palate.storage.scroll_memory import RingMemory, ScrollMemory
+from palate.storage.store import Store
 
 _KEY_BYTES = 32
-MAX_HELD = 1000
 
 
 def prepare_scrolls(data: Path, megabytes: int) -> None:
@@ -26,9 +27,9 @@ def prepare_scrolls(data: Path, megabytes: int) -> None:
         key.write_bytes(os.urandom(_KEY_BYTES))
 
 
-def open_ring(data: Path) -> Ring:
+def open_memory(data: Path, store: Store) -> ScrollMemory:
     with (data / "live" / "recent").open("r+b") as file:
-        return Ring(mmap.mmap(file.fileno(), 0))
+        return RingMemory(store, Ring(mmap.mmap(file.fileno(), 0)))
 
 
 def token_key(data: Path) -> bytes:

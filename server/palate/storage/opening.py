@@ -1,24 +1,13 @@
 """Gives a data folder the back end that its settings name."""
 
-import os
 from pathlib import Path
 
-from msgspec import json
-
-from palate.config import load_settings
-from palate.config.cluster import ClusterSettings
+from palate.config import PINNED_CLUSTER, cluster_of
 from palate.errors import InputError
 from palate.storage.embedded import STORE_FILE, EmbeddedStore
 from palate.storage.store import Store
 
-# A server's processes keep the back end that it started with, whatever the file comes to say.
-PINNED_CLUSTER = "PALATE_PINNED_CLUSTER"
-
-
-def cluster_of(data: Path) -> ClusterSettings:
-    if pinned := os.environ.get(PINNED_CLUSTER):
-        return json.decode(pinned, type=ClusterSettings).expanded()
-    return load_settings(data).cluster.expanded()
+__all__ = ["PINNED_CLUSTER", "cluster_of", "existing_store", "holds_data", "open_store"]
 
 
 def open_store(data: Path, durable: bool = True) -> Store:

@@ -1,21 +1,29 @@
-"""Served pages: append-only files for each worker and hour, so that no feed waits for another."""
+"""Served pages: append-only files for each worker and period, so that no feed waits for another."""
 
 import logging
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
-from msgspec import Struct, msgpack
+from msgspec import DecodeError, Struct, msgpack
 
-from palate.config import FeedSettings
+from palate.config import FeedSettings, cluster_of
 from palate.filtering import Filter
 from palate.records import DAY, HOUR, SECOND, ServedPage
+from palate.storage.served_files import (
+    FOLDER,
+    PAGES,
+    SAMPLES,
+    SHARED_PERIOD,
+    ServedFile,
+    served_at,
+    served_in,
+)
 
-_FOLDER = "served"
-_PAGES, _SAMPLES = ".pages1", ".samples1"
+Found = TypeVar("Found")
 # A sample is logged for a burst of pages, and then for one page at this interval.
 _SAMPLE_BURST = 2000
 _SAMPLE_INTERVAL = 10 * SECOND
@@ -55,58 +63,61 @@ _decode_sample = msgpack.Decoder(Sample).decode
 _log = logging.getLogger(__name__)
 
 
-class _HourlyFile:
+class _PeriodicFile:
     """Records, each after its length in four bytes."""
 
-    def __init__(self, folder: Path, suffix: str, first_record: bytes) -> None:
+    def __init__(self, folder: Path, suffix: str, first_record: bytes, period: int) -> None:
         self._folder, self._suffix, self._first_record = folder, suffix, first_record
-        self._lock = threading.Lock()
-        self._file = self._hour = -1
-        self._failing = False
+        self._period, self._lock = period, threading.Lock()
+        self._file = self._number = -1
+        self._failing, self._started = False, 0
 
     def append(self, record: bytes, now: int) -> None:
         """Hand a record to the kernel. A full disk loses the record, not the feed."""
         with self._lock:
             try:
-                if now // HOUR > self._hour:
-                    self._start(now // HOUR)
+                if now // self._period > self._number:
+                    self._start(now)
                 self._write(record)
                 self._failing = False
             except OSError as error:
                 if not self._failing:
                     _log.error("served pages are not being logged: %s", error)
-                self._failing, self._hour = True, -1  # nothing may follow a torn record
+                self._failing, self._number = True, -1  # nothing may follow a torn record
 
     def close(self) -> None:
         with self._lock:
             if self._file >= 0:
                 os.fsync(self._file)
                 os.close(self._file)
-                self._file = self._hour = -1
+                self._file = self._number = -1
 
     def _write(self, record: bytes) -> None:
         if os.write(self._file, len(record).to_bytes(4, "little") + record) < 4 + len(record):
             raise OSError("the disk is full")
 
-    def _start(self, hour: int) -> None:
-        if self._file < 0 or os.fstat(self._file).st_size:
-            path = self._folder / f"{hour}-{time.time_ns()}-{os.getpid()}{self._suffix}"
+    def _start(self, now: int) -> None:
+        # On a full disk, the empty file of the last try serves again.
+        is_current = self._file >= 0 and self._started // self._period == now // self._period
+        if not is_current or os.fstat(self._file).st_size:
+            path = self._folder / f"{now // HOUR}-{now}-{os.urandom(8).hex()}{self._suffix}"
             file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             if self._file >= 0:
                 os.close(self._file)
-            self._file = file
+            self._file, self._started = file, now
         self._write(self._first_record)
-        self._hour = hour
+        self._number = now // self._period
 
 
 class ServedLog:
     """Each file starts with the names that its records' numbers stand for."""
 
     def __init__(self, data: Path, sources: Sequence[str], features: Sequence[str]) -> None:
-        folder = data / _FOLDER
+        folder = data / FOLDER
+        period = SHARED_PERIOD if cluster_of(data).shared else HOUR
         folder.mkdir(mode=0o700, exist_ok=True)
-        self._pages = _HourlyFile(folder, _PAGES, _encode(sources))
-        self._samples = _HourlyFile(folder, _SAMPLES, _encode(features))
+        self._pages = _PeriodicFile(folder, PAGES, _encode(sources), period)
+        self._samples = _PeriodicFile(folder, SAMPLES, _encode(features), period)
         self._sample_due = 0
 
     def wants_sample(self, now: int, user: int, size: int) -> bool:
@@ -128,59 +139,72 @@ class ServedLog:
 
 
 def read_served(data: Path) -> Iterator[ServedPage]:
-    for path in _files(data, _PAGES):
-        yield from _pages(path)
+    for file in served_in(data, PAGES):
+        yield from _pages(file)
 
 
 def read_latest(data: Path) -> Iterator[ServedPage]:
     """The latest file first."""
-    for path in reversed(_files(data, _PAGES)):
-        yield from _pages(path)
+    for file in reversed(served_in(data, PAGES)):
+        yield from _pages(file)
 
 
 def read_samples(data: Path) -> Iterator[tuple[Sample, list[str]]]:
     """Each with the names of its features, the latest file first."""
-    for path in reversed(_files(data, _SAMPLES)):
+    for file in reversed(served_in(data, SAMPLES)):
         names: list[str] = []
-        for place, record in _records(path):
+        for place, record in file.records():
             if place:
                 yield _decode_sample(record), names
             else:
                 names = msgpack.decode(record)
 
 
+def find_page(data: Path, feed_id: str, time: int) -> ServedPage | None:
+    for file in served_at(data, PAGES, time):
+        if page := _found(file, feed_id, _decode_page, 1):
+            return page
+    return None
+
+
+def find_sample(data: Path, feed_id: str, time: int) -> tuple[Sample, list[str]] | None:
+    for file in served_at(data, SAMPLES, time):
+        if sample := _found(file, feed_id, _decode_sample, 2):
+            return sample, msgpack.decode(next(file.records())[1])
+    return None
+
+
 def erase_served(data: Path, is_erased: Callable[[ServedPage], bool]) -> None:
-    """Zero records where they lie, which is safe while workers append."""
-    for path in (*_files(data, _PAGES), *_files(data, _SAMPLES)):
-        decode = (
-            _decode_page if path.suffix == _PAGES else lambda record: _decode_sample(record).page
-        )
-        with path.open("r+b") as file:
-            for place, record in _records(path):
-                if place and is_erased(decode(record)):
-                    os.pwrite(file.fileno(), bytes(len(record)), place + 4)
-            os.fsync(file.fileno())
+    """Zero records where they lie."""
+    for file in served_in(data, (PAGES, SAMPLES)):
+        is_page = file.name.endswith(PAGES)
+        erased = [
+            (place, len(record))
+            for place, record in file.records()
+            if place and is_erased(_decode_page(record) if is_page else _decode_sample(record).page)
+        ]
+        if erased:
+            with file.editing() as content:
+                for place, size in erased:
+                    content.seek(place + 4)
+                    content.write(bytes(size))
 
 
 def forget_served(data: Path, days: int, now: int) -> None:
-    for path in (*_files(data, _PAGES), *_files(data, _SAMPLES)):
-        if (int(path.name.partition("-")[0]) + 1) * HOUR < now - days * DAY:
-            path.unlink()
+    for file in served_in(data, (PAGES, SAMPLES)):
+        if (file.hour + 1) * HOUR < now - days * DAY:
+            file.remove()
 
 
-def _files(data: Path, suffix: str) -> list[Path]:
-    return sorted((data / _FOLDER).glob(f"*{suffix}"))
+def _pages(file: ServedFile) -> Iterator[ServedPage]:
+    return (_decode_page(record) for place, record in file.records() if place)
 
 
-def _pages(path: Path) -> Iterator[ServedPage]:
-    return (_decode_page(record) for place, record in _records(path) if place)
-
-
-def _records(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Whole records that have not been erased, with their places."""
-    place = 0
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        while size := int.from_bytes(file.read(4), "little"):
-            if len(record := file.read(size)) == size and record[0]:
-                yield place, record
-            place += 4 + size
+def _found(
+    file: ServedFile, feed_id: str, decode: Callable[[bytes], Found], depth: int
+) -> Found | None:
+    """The id opens a record, after one byte for each list that it is in."""
+    record = file.record_with(_encode(feed_id), depth)
+    with suppress(DecodeError):
+        return decode(record) if record else None
+    return None

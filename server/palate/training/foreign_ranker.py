@@ -15,12 +15,13 @@ from palate.config import nearest
 from palate.errors import InputError
 from palate.ingest.rules import quoted
 from palate.training.forest_compiler import ScorerChoice, base_score, compile_model, silenced
+from palate.training.forest_nodes import CATEGORICAL_NODE, cover_of
 
 _FORMATS = "save it with XGBoost's save_model as .json or .ubj, or with LightGBM's save_model"
 _PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b")  # also as joblib compresses them
 _DEFAULT_NAME = re.compile(r"(f|Column_)\d+")
 _ZERO_IS_MISSING = 1  # in bits 2 and 3 of LightGBM's decision_type
-_CATEGORICAL_NODE, _AT_MOST = 2, 3  # in Treelite's node_type and cmp
+_AT_MOST = 3  # in Treelite's cmp
 _RECODED = "its categories were renumbered by a data frame; pass those columns as plain numbers"
 
 
@@ -128,6 +129,7 @@ def _copy_tree(
         for name in ("cleft", "cright", "split_index", "node_type", "default_left", "leaf_value")
     )
     thresholds = _strict_thresholds(field("threshold"), field("cmp") == _AT_MOST).tolist()
+    cover = cover_of(model, number).tolist()
     builder.start_tree()
     nodes = [0]
     for node in nodes:  # from the root, since pruning leaves orphans
@@ -136,7 +138,7 @@ def _copy_tree(
             builder.leaf(leaves[node] * scale)
         else:
             feature, children = places[features[node]], (lefts[node], rights[node])
-            if kinds[node] == _CATEGORICAL_NODE:
+            if kinds[node] == CATEGORICAL_NODE:
                 first, end = (field(f"category_list_{edge}")[node] for edge in ("begin", "end"))
                 builder.categorical_test(
                     feature,
@@ -156,6 +158,7 @@ def _copy_tree(
                     right_child_key=children[1],
                 )
             nodes += children
+        builder.sum_hess(cover[node])
         builder.end_node()
     builder.end_tree()
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from palate._ext.forest import DEPTH_LIMIT, THRESHOLD_LIMIT, USED_FEATURE_LIMIT
 from palate.bundle.forest import BINS_FILE, LIBRARY_FILES, TREELITE_FILE, library_name
 from palate.errors import InputError, PalateError
+from palate.training.forest_nodes import save_nodes
 
 # Compiled in parallel. Fixed, because the split sets the order in which leaves are added.
 _SOURCE_FILES = 8
@@ -41,6 +42,7 @@ def compile_model(model: treelite.Model, folder: Path, scorer: ScorerChoice) -> 
     for stale in [folder / BINS_FILE, *folder.glob(LIBRARY_FILES)]:
         stale.unlink(missing_ok=True)
     (folder / TREELITE_FILE).write_bytes(model.serialize_bytes())
+    save_nodes(model, base, folder)
 
     trees = [_Tree.read(model, number) for number in range(model.num_tree)]
     remedy = 'set the scorer to "auto"' if scorer == "tl2cgen" else _change_needed_to_fit(trees)

@@ -56,6 +56,11 @@ class FeedServiceStub(object):
                 request_serializer=palate_dot_v1_dot_feed__pb2.GetSimilarItemsRequest.SerializeToString,
                 response_deserializer=palate_dot_v1_dot_feed__pb2.GetSimilarItemsResponse.FromString,
                 _registered_method=True)
+        self.ExplainItem = channel.unary_unary(
+                '/palate.v1.FeedService/ExplainItem',
+                request_serializer=palate_dot_v1_dot_feed__pb2.ExplainItemRequest.SerializeToString,
+                response_deserializer=palate_dot_v1_dot_feed__pb2.ExplainItemResponse.FromString,
+                _registered_method=True)
 
 
 class FeedServiceServicer(object):
@@ -91,6 +96,14 @@ class FeedServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExplainItem(self, request, context):
+        """Why a feed has an item, or why not. It changes nothing. It needs an admin key, as features
+        tell of the user. NOT_FOUND for an unknown item or page.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_FeedServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -113,6 +126,11 @@ def add_FeedServiceServicer_to_server(servicer, server):
                     servicer.GetSimilarItems,
                     request_deserializer=palate_dot_v1_dot_feed__pb2.GetSimilarItemsRequest.FromString,
                     response_serializer=palate_dot_v1_dot_feed__pb2.GetSimilarItemsResponse.SerializeToString,
+            ),
+            'ExplainItem': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainItem,
+                    request_deserializer=palate_dot_v1_dot_feed__pb2.ExplainItemRequest.FromString,
+                    response_serializer=palate_dot_v1_dot_feed__pb2.ExplainItemResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -225,6 +243,33 @@ class FeedService(object):
             '/palate.v1.FeedService/GetSimilarItems',
             palate_dot_v1_dot_feed__pb2.GetSimilarItemsRequest.SerializeToString,
             palate_dot_v1_dot_feed__pb2.GetSimilarItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainItem(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palate.v1.FeedService/ExplainItem',
+            palate_dot_v1_dot_feed__pb2.ExplainItemRequest.SerializeToString,
+            palate_dot_v1_dot_feed__pb2.ExplainItemResponse.FromString,
             options,
             channel_credentials,
             insecure,

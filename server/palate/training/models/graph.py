@@ -11,7 +11,7 @@ from palate.bundle.schema import number_in
 from palate.errors import InputError
 from palate.ingest.rules import quoted
 from palate.ingest.spellings import is_absent
-from palate.records import Item
+from palate.records import Item, keys_of
 from palate.training.attributes import Survey
 from palate.training.dataset import Dataset
 from palate.training.models.material import Graph
@@ -48,7 +48,16 @@ def _imported(items: list[Item], dataset: Dataset) -> Graph:
             "and import it again with --replace-graph"
         )
     others = (dataset.items.get(name) or Item(name) for name in list(entities)[len(items) :])
-    return Graph(triples, list(map(_name, (*items, *others))), list(relations), implied=False)
+    names, rest = list(map(_name, (*items, *others))), list(entities)[len(items) :]
+    known = {item.author_id for item in dataset.items.values()} | dataset.items.keys()
+    users = np.concatenate([dataset.events()["user"], [*dataset.users, *dataset.relations, 0]])
+    is_user = np.isin(keys_of(rest), users)
+    private = frozenset(
+        names[entities[name]]
+        for name, user in zip(rest, is_user, strict=True)
+        if user or name in known
+    )
+    return Graph(triples, names, list(relations), False, private)
 
 
 def _implied(items: list[Item]) -> Graph:

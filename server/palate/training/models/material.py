@@ -18,6 +18,7 @@ class Graph(NamedTuple):
     entities: list[str]
     relations: list[str]
     implied: bool  # by authors, categories and attributes, since none was imported
+    private: frozenset[str] = frozenset()  # the names of entities that are people or other items
 
 
 class Material(NamedTuple):

@@ -12,6 +12,7 @@ from palate.config import GraphModel
 from palate.records import Floats, Rows
 from palate.training.index import build_index
 from palate.training.models.graph_embeddings import fit_graph_embedding
+from palate.training.models.graph_paths import save_paths
 from palate.training.models.material import Material
 
 
@@ -43,4 +44,5 @@ def fit_graph_space(name: GraphModel, material: Material, folder: Path) -> bool:
         material.say("Skipped the graph: its heads and tails name no items. Use their item ids.")
         return False
     save_space(unit((vectors - vectors.sum(axis=0) / known.sum()) * known), folder)
+    save_paths(material.graph(), len(material.items), folder)
     return True

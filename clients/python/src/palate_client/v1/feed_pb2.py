@@ -22,47 +22,66 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14palate/v1/feed.proto\x12\tpalate.v1\"\xa4\x01\n\x0eGetFeedRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0c\n\x04\x66\x65\x65\x64\x18\x04 \x01(\t\x12!\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x11.palate.v1.Filter\x12\x18\n\x10\x65xclude_item_ids\x18\x06 \x03(\t\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\"q\n\x0fGetFeedResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0f\n\x07\x66\x65\x65\x64_id\x18\x03 \x01(\t\x12\x10\n\x08\x64\x65graded\x18\x04 \x01(\x08\"\xa2\x01\n\x0eGetRowsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x10\n\x08row_size\x18\x02 \x01(\x05\x12\x11\n\trow_count\x18\x03 \x01(\x05\x12\x0c\n\x04\x66\x65\x65\x64\x18\x04 \x01(\t\x12!\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x11.palate.v1.Filter\x12\x18\n\x10\x65xclude_item_ids\x18\x06 \x03(\t\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\"A\n\x0fGetRowsResponse\x12\x1c\n\x04rows\x18\x01 \x03(\x0b\x32\x0e.palate.v1.Row\x12\x10\n\x08\x64\x65graded\x18\x02 \x01(\x08\"|\n\x03Row\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\x12 \n\x04kind\x18\x02 \x01(\x0e\x32\x12.palate.v1.RowKind\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\x12\x0f\n\x07\x66\x65\x65\x64_id\x18\x05 \x01(\t\"C\n\x10RankItemsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x10\n\x08item_ids\x18\x02 \x03(\t\x12\x0c\n\x04\x66\x65\x65\x64\x18\x03 \x01(\t\"7\n\x11RankItemsResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\"M\n\x16GetSimilarItemsRequest\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0f\n\x07\x65xplain\x18\x03 \x01(\x08\"=\n\x17GetSimilarItemsResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\"\xa3\x01\n\x08\x46\x65\x65\x64Item\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x12\n\npropensity\x18\x04 \x01(\x02\x12!\n\x06reason\x18\x05 \x01(\x0b\x32\x11.palate.v1.Reason\x12\r\n\x05title\x18\x06 \x01(\t\x12!\n\x06teaser\x18\x07 \x01(\x0b\x32\x11.palate.v1.Teaser\"<\n\x06Teaser\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tteaser_id\x18\x02 \x01(\t\x12\x11\n\tgenerated\x18\x03 \x01(\x08\"\x16\n\x06Reason\x12\x0c\n\x04text\x18\x01 \x01(\t\"\xab\x02\n\x06\x46ilter\x12$\n\x06\x61ll_of\x18\x01 \x01(\x0b\x32\x12.palate.v1.FiltersH\x00\x12$\n\x06\x61ny_of\x18\x02 \x01(\x0b\x32\x12.palate.v1.FiltersH\x00\x12%\n\x07none_of\x18\x03 \x01(\x0b\x32\x12.palate.v1.FiltersH\x00\x12(\n\x08\x63\x61tegory\x18\x04 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x12&\n\x06\x61uthor\x18\x05 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x12)\n\tage_hours\x18\x06 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x12)\n\tattribute\x18\x07 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x42\x06\n\x04kind\"-\n\x07\x46ilters\x12\"\n\x07\x66ilters\x18\x01 \x03(\x0b\x32\x11.palate.v1.Filter\"}\n\tCondition\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x06\x65quals\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06one_of\x18\x03 \x03(\t\x12\x10\n\x03min\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x10\n\x03max\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\t\n\x07_equalsB\x06\n\x04_minB\x06\n\x04_max*\xa1\x01\n\x07RowKind\x12\x18\n\x14ROW_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10ROW_KIND_FOR_YOU\x10\x01\x12 \n\x1cROW_KIND_BECAUSE_YOU_WATCHED\x10\x02\x12\x15\n\x11ROW_KIND_TRENDING\x10\x03\x12\x15\n\x11ROW_KIND_CATEGORY\x10\x04\x12\x16\n\x12ROW_KIND_DIFFERENT\x10\x05\x32\xb3\x02\n\x0b\x46\x65\x65\x64Service\x12@\n\x07GetFeed\x12\x19.palate.v1.GetFeedRequest\x1a\x1a.palate.v1.GetFeedResponse\x12@\n\x07GetRows\x12\x19.palate.v1.GetRowsRequest\x1a\x1a.palate.v1.GetRowsResponse\x12\x46\n\tRankItems\x12\x1b.palate.v1.RankItemsRequest\x1a\x1c.palate.v1.RankItemsResponse\x12X\n\x0fGetSimilarItems\x12!.palate.v1.GetSimilarItemsRequest\x1a\".palate.v1.GetSimilarItemsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14palate/v1/feed.proto\x12\tpalate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb6\x01\n\x0eGetFeedRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0c\n\x04\x66\x65\x65\x64\x18\x04 \x01(\t\x12!\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x11.palate.v1.Filter\x12\x18\n\x10\x65xclude_item_ids\x18\x06 \x03(\t\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\x12\x10\n\x08language\x18\x08 \x01(\t\"q\n\x0fGetFeedResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0f\n\x07\x66\x65\x65\x64_id\x18\x03 \x01(\t\x12\x10\n\x08\x64\x65graded\x18\x04 \x01(\x08\"\xb4\x01\n\x0eGetRowsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x10\n\x08row_size\x18\x02 \x01(\x05\x12\x11\n\trow_count\x18\x03 \x01(\x05\x12\x0c\n\x04\x66\x65\x65\x64\x18\x04 \x01(\t\x12!\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x11.palate.v1.Filter\x12\x18\n\x10\x65xclude_item_ids\x18\x06 \x03(\t\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\x12\x10\n\x08language\x18\x08 \x01(\t\"A\n\x0fGetRowsResponse\x12\x1c\n\x04rows\x18\x01 \x03(\x0b\x32\x0e.palate.v1.Row\x12\x10\n\x08\x64\x65graded\x18\x02 \x01(\x08\"|\n\x03Row\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\x12 \n\x04kind\x18\x02 \x01(\x0e\x32\x12.palate.v1.RowKind\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\x12\x0f\n\x07\x66\x65\x65\x64_id\x18\x05 \x01(\t\"C\n\x10RankItemsRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x10\n\x08item_ids\x18\x02 \x03(\t\x12\x0c\n\x04\x66\x65\x65\x64\x18\x03 \x01(\t\"7\n\x11RankItemsResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\"_\n\x16GetSimilarItemsRequest\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0f\n\x07\x65xplain\x18\x03 \x01(\x08\x12\x10\n\x08language\x18\x04 \x01(\t\"=\n\x17GetSimilarItemsResponse\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.palate.v1.FeedItem\"\xa3\x01\n\x08\x46\x65\x65\x64Item\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x12\n\npropensity\x18\x04 \x01(\x02\x12!\n\x06reason\x18\x05 \x01(\x0b\x32\x11.palate.v1.Reason\x12\r\n\x05title\x18\x06 \x01(\t\x12!\n\x06teaser\x18\x07 \x01(\x0b\x32\x11.palate.v1.Teaser\"<\n\x06Teaser\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tteaser_id\x18\x02 \x01(\t\x12\x11\n\tgenerated\x18\x03 \x01(\x08\"l\n\x06Reason\x12\x0c\n\x04text\x18\x01 \x01(\t\x12#\n\x04kind\x18\x02 \x01(\x0e\x32\x15.palate.v1.ReasonKind\x12\x0f\n\x07item_id\x18\x03 \x01(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x04 \x03(\t\x12\x0c\n\x04path\x18\x05 \x03(\t\"\xcb\x01\n\x12\x45xplainItemRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\x12\x0f\n\x07\x66\x65\x65\x64_id\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x0c\n\x04\x66\x65\x65\x64\x18\x06 \x01(\t\x12!\n\x06\x66ilter\x18\x07 \x01(\x0b\x32\x11.palate.v1.Filter\x12\x18\n\x10\x65xclude_item_ids\x18\x08 \x03(\t\x12\x10\n\x08language\x18\t \x01(\t\"\xd5\x02\n\x13\x45xplainItemResponse\x12#\n\x07verdict\x18\x01 \x01(\x0e\x32\x12.palate.v1.Verdict\x12\r\n\x05rules\x18\x02 \x03(\t\x12\x0f\n\x07sources\x18\x03 \x03(\t\x12\x0c\n\x04slot\x18\x04 \x01(\x05\x12\x0c\n\x04rank\x18\x05 \x01(\x05\x12\x12\n\ncandidates\x18\x06 \x01(\x05\x12#\n\x07scoring\x18\x07 \x01(\x0b\x32\x12.palate.v1.Scoring\x12!\n\x06reason\x18\x08 \x01(\x0b\x32\x11.palate.v1.Reason\x12%\n\x08\x65vidence\x18\t \x03(\x0b\x32\x13.palate.v1.Evidence\x12\"\n\x07ripples\x18\n \x03(\x0b\x32\x11.palate.v1.Ripple\x12\x0e\n\x06\x62undle\x18\x0b \x01(\t\x12&\n\tpast_page\x18\x0c \x01(\x0b\x32\x13.palate.v1.PastPage\"\x8a\x01\n\x07Scoring\x12\r\n\x05score\x18\x01 \x01(\x02\x12\x0c\n\x04\x62\x61se\x18\x02 \x01(\x02\x12$\n\x08\x66\x65\x61tures\x18\x03 \x03(\x0b\x32\x12.palate.v1.Feature\x12\x13\n\x0bsecond_pass\x18\x04 \x01(\x02\x12\x17\n\x0f\x64islike_penalty\x18\x05 \x01(\x02\x12\x0e\n\x06\x62oosts\x18\x06 \x01(\x02\"K\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\x05value\x18\x02 \x01(\x02H\x00\x88\x01\x01\x12\x14\n\x0c\x63ontribution\x18\x03 \x01(\x02\x42\x08\n\x06_value\"+\n\x08\x45vidence\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tattribute\x18\x02 \x01(\t\")\n\x06Ripple\x12\x0f\n\x07triples\x18\x01 \x03(\t\x12\x0e\n\x06weight\x18\x02 \x01(\x02\"\xf0\x01\n\x08PastPage\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x0c\n\x04\x66\x65\x65\x64\x18\x03 \x01(\t\x12\x0e\n\x06\x62undle\x18\x04 \x01(\t\x12\x12\n\nexperiment\x18\x05 \x01(\t\x12\"\n\x05items\x18\x06 \x03(\x0b\x32\x13.palate.v1.FeedItem\x12\x0c\n\x04slot\x18\x07 \x01(\x05\x12\x12\n\ncandidates\x18\x08 \x01(\x05\x12\x0c\n\x04rank\x18\t \x01(\x05\x12#\n\x07scoring\x18\n \x01(\x0b\x32\x12.palate.v1.Scoring\"\xab\x02\n\x06\x46ilter\x12$\n\x06\x61ll_of\x18\x01 \x01(\x0b\x32\x12.palate.v1.FiltersH\x00\x12$\n\x06\x61ny_of\x18\x02 \x01(\x0b\x32\x12.palate.v1.FiltersH\x00\x12%\n\x07none_of\x18\x03 \x01(\x0b\x32\x12.palate.v1.FiltersH\x00\x12(\n\x08\x63\x61tegory\x18\x04 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x12&\n\x06\x61uthor\x18\x05 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x12)\n\tage_hours\x18\x06 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x12)\n\tattribute\x18\x07 \x01(\x0b\x32\x14.palate.v1.ConditionH\x00\x42\x06\n\x04kind\"-\n\x07\x46ilters\x12\"\n\x07\x66ilters\x18\x01 \x03(\x0b\x32\x11.palate.v1.Filter\"}\n\tCondition\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x06\x65quals\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06one_of\x18\x03 \x03(\t\x12\x10\n\x03min\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x10\n\x03max\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\t\n\x07_equalsB\x06\n\x04_minB\x06\n\x04_max*\xa1\x01\n\x07RowKind\x12\x18\n\x14ROW_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10ROW_KIND_FOR_YOU\x10\x01\x12 \n\x1cROW_KIND_BECAUSE_YOU_WATCHED\x10\x02\x12\x15\n\x11ROW_KIND_TRENDING\x10\x03\x12\x15\n\x11ROW_KIND_CATEGORY\x10\x04\x12\x16\n\x12ROW_KIND_DIFFERENT\x10\x05*\xd0\x03\n\nReasonKind\x12\x1b\n\x17REASON_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11REASON_KIND_LIKED\x10\x01\x12\x1a\n\x16REASON_KIND_ALSO_LIKED\x10\x02\x12\x17\n\x13REASON_KIND_SIMILAR\x10\x03\x12\x17\n\x13REASON_KIND_LASTING\x10\x04\x12\x14\n\x10REASON_KIND_PATH\x10\x05\x12\x17\n\x13REASON_KIND_ASPECTS\x10\x06\x12\x16\n\x12REASON_KIND_TASTES\x10\x07\x12\x19\n\x15REASON_KIND_FOLLOWING\x10\x08\x12\x16\n\x12REASON_KIND_SEARCH\x10\t\x12\x15\n\x11REASON_KIND_AGAIN\x10\n\x12\x18\n\x14REASON_KIND_TRENDING\x10\x0b\x12\x17\n\x13REASON_KIND_POPULAR\x10\x0c\x12\x13\n\x0fREASON_KIND_NEW\x10\r\x12\x19\n\x15REASON_KIND_DISCOVERY\x10\x0e\x12\x19\n\x15REASON_KIND_DIFFERENT\x10\x0f\x12\x16\n\x12REASON_KIND_PINNED\x10\x10\x12\x19\n\x15REASON_KIND_CATALOGUE\x10\x11*{\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n\rVERDICT_SHOWN\x10\x01\x12\x15\n\x11VERDICT_OUTRANKED\x10\x02\x12\x13\n\x0fVERDICT_DROPPED\x10\x03\x12\x18\n\x14VERDICT_NOT_PROPOSED\x10\x04\x32\x81\x03\n\x0b\x46\x65\x65\x64Service\x12@\n\x07GetFeed\x12\x19.palate.v1.GetFeedRequest\x1a\x1a.palate.v1.GetFeedResponse\x12@\n\x07GetRows\x12\x19.palate.v1.GetRowsRequest\x1a\x1a.palate.v1.GetRowsResponse\x12\x46\n\tRankItems\x12\x1b.palate.v1.RankItemsRequest\x1a\x1c.palate.v1.RankItemsResponse\x12X\n\x0fGetSimilarItems\x12!.palate.v1.GetSimilarItemsRequest\x1a\".palate.v1.GetSimilarItemsResponse\x12L\n\x0b\x45xplainItem\x12\x1d.palate.v1.ExplainItemRequest\x1a\x1e.palate.v1.ExplainItemResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'palate_client.v1.feed_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROWKIND']._serialized_start=1672
-  _globals['_ROWKIND']._serialized_end=1833
-  _globals['_GETFEEDREQUEST']._serialized_start=36
-  _globals['_GETFEEDREQUEST']._serialized_end=200
-  _globals['_GETFEEDRESPONSE']._serialized_start=202
-  _globals['_GETFEEDRESPONSE']._serialized_end=315
-  _globals['_GETROWSREQUEST']._serialized_start=318
-  _globals['_GETROWSREQUEST']._serialized_end=480
-  _globals['_GETROWSRESPONSE']._serialized_start=482
-  _globals['_GETROWSRESPONSE']._serialized_end=547
-  _globals['_ROW']._serialized_start=549
-  _globals['_ROW']._serialized_end=673
-  _globals['_RANKITEMSREQUEST']._serialized_start=675
-  _globals['_RANKITEMSREQUEST']._serialized_end=742
-  _globals['_RANKITEMSRESPONSE']._serialized_start=744
-  _globals['_RANKITEMSRESPONSE']._serialized_end=799
-  _globals['_GETSIMILARITEMSREQUEST']._serialized_start=801
-  _globals['_GETSIMILARITEMSREQUEST']._serialized_end=878
-  _globals['_GETSIMILARITEMSRESPONSE']._serialized_start=880
-  _globals['_GETSIMILARITEMSRESPONSE']._serialized_end=941
-  _globals['_FEEDITEM']._serialized_start=944
-  _globals['_FEEDITEM']._serialized_end=1107
-  _globals['_TEASER']._serialized_start=1109
-  _globals['_TEASER']._serialized_end=1169
-  _globals['_REASON']._serialized_start=1171
-  _globals['_REASON']._serialized_end=1193
-  _globals['_FILTER']._serialized_start=1196
-  _globals['_FILTER']._serialized_end=1495
-  _globals['_FILTERS']._serialized_start=1497
-  _globals['_FILTERS']._serialized_end=1542
-  _globals['_CONDITION']._serialized_start=1544
-  _globals['_CONDITION']._serialized_end=1669
-  _globals['_FEEDSERVICE']._serialized_start=1836
-  _globals['_FEEDSERVICE']._serialized_end=2143
+  _globals['_ROWKIND']._serialized_start=2944
+  _globals['_ROWKIND']._serialized_end=3105
+  _globals['_REASONKIND']._serialized_start=3108
+  _globals['_REASONKIND']._serialized_end=3572
+  _globals['_VERDICT']._serialized_start=3574
+  _globals['_VERDICT']._serialized_end=3697
+  _globals['_GETFEEDREQUEST']._serialized_start=69
+  _globals['_GETFEEDREQUEST']._serialized_end=251
+  _globals['_GETFEEDRESPONSE']._serialized_start=253
+  _globals['_GETFEEDRESPONSE']._serialized_end=366
+  _globals['_GETROWSREQUEST']._serialized_start=369
+  _globals['_GETROWSREQUEST']._serialized_end=549
+  _globals['_GETROWSRESPONSE']._serialized_start=551
+  _globals['_GETROWSRESPONSE']._serialized_end=616
+  _globals['_ROW']._serialized_start=618
+  _globals['_ROW']._serialized_end=742
+  _globals['_RANKITEMSREQUEST']._serialized_start=744
+  _globals['_RANKITEMSREQUEST']._serialized_end=811
+  _globals['_RANKITEMSRESPONSE']._serialized_start=813
+  _globals['_RANKITEMSRESPONSE']._serialized_end=868
+  _globals['_GETSIMILARITEMSREQUEST']._serialized_start=870
+  _globals['_GETSIMILARITEMSREQUEST']._serialized_end=965
+  _globals['_GETSIMILARITEMSRESPONSE']._serialized_start=967
+  _globals['_GETSIMILARITEMSRESPONSE']._serialized_end=1028
+  _globals['_FEEDITEM']._serialized_start=1031
+  _globals['_FEEDITEM']._serialized_end=1194
+  _globals['_TEASER']._serialized_start=1196
+  _globals['_TEASER']._serialized_end=1256
+  _globals['_REASON']._serialized_start=1258
+  _globals['_REASON']._serialized_end=1366
+  _globals['_EXPLAINITEMREQUEST']._serialized_start=1369
+  _globals['_EXPLAINITEMREQUEST']._serialized_end=1572
+  _globals['_EXPLAINITEMRESPONSE']._serialized_start=1575
+  _globals['_EXPLAINITEMRESPONSE']._serialized_end=1916
+  _globals['_SCORING']._serialized_start=1919
+  _globals['_SCORING']._serialized_end=2057
+  _globals['_FEATURE']._serialized_start=2059
+  _globals['_FEATURE']._serialized_end=2134
+  _globals['_EVIDENCE']._serialized_start=2136
+  _globals['_EVIDENCE']._serialized_end=2179
+  _globals['_RIPPLE']._serialized_start=2181
+  _globals['_RIPPLE']._serialized_end=2222
+  _globals['_PASTPAGE']._serialized_start=2225
+  _globals['_PASTPAGE']._serialized_end=2465
+  _globals['_FILTER']._serialized_start=2468
+  _globals['_FILTER']._serialized_end=2767
+  _globals['_FILTERS']._serialized_start=2769
+  _globals['_FILTERS']._serialized_end=2814
+  _globals['_CONDITION']._serialized_start=2816
+  _globals['_CONDITION']._serialized_end=2941
+  _globals['_FEEDSERVICE']._serialized_start=3700
+  _globals['_FEEDSERVICE']._serialized_end=4085
 # @@protoc_insertion_point(module_scope)
