@@ -174,7 +174,8 @@ class Training:
             content = self._vectors[: len(items)]
             return SequenceTraining(histories, rows, likes, content, home.repeats)
 
-        material = Material(items, known, graph, 0, self._say, self._reviews_less(held_out))
+        reviews = self._reviews_less(held_out), self._dataset.reviews.values()
+        material = Material(items, known, graph, 0, self._say, *reviews, self._dataset.triples)
         ranker, scratch = self._settings.ranker, self._folder / "trials"
         return Trials(
             past, material, self._served, ranker, self._data, scratch, sequences, held_out
