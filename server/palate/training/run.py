@@ -9,15 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.bundle.bundle import (
+    EXPLAINER_FOLDER,
     INFERENCE_FOLDER,
     SNAPSHOT_FOLDER,
     Bundle,
     Facts,
+    load_bundle,
     save_bundle,
     with_part,
 )
 from palate.bundle.projection import Part
 from palate.config import Settings
+from palate.feed.ranking import Ranking
 from palate.ingest.rules import quoted
 from palate.progress import Say
 from palate.records import NO_ITEM, Floats, Item, Review, Rows, pair_keys
@@ -37,6 +40,7 @@ from palate.training.embedding import Embedding
 from palate.training.examples import hold_out
 from palate.training.foreign_ranker import read_foreign
 from palate.training.index import build_index, cache_neighbours, taste_radius
+from palate.training.models.explainer import fit_explainer
 from palate.training.models.graph import build_graph
 from palate.training.models.hura import check_traits, fit_inference
 from palate.training.models.material import Material
@@ -129,13 +133,15 @@ class Training:
         trials, trial = self.prepare(baseline)
         # Fitting the sources again takes less time than fitting them first did.
         deadline = deadline and deadline - (monotonic() - started)
-        trial = as_set(trials, trial, models, Allowance.of(models, deadline))
+        trial = as_set(trials, trial, models, allowance := Allowance.of(models, deadline))
         # Before choosing, so that a later run with no budget is measured against its like.
         worse = self._validate(trials.past, trial.bundle, baseline)
         if deadline:
+            deadline -= allowance.other * models.explainer
             trial = Chooser(trials, self.judged_likes(), models, deadline).choose(trial)
         trial.keep(self._folder, self._shown)
         shutil.rmtree(trials.scratch)
+        material = trials.material._replace(seconds=allowance.other)
         del trials, trial
         factors = self._fit_sources(self.likes)
         if not self._one_index:
@@ -144,6 +150,10 @@ class Training:
         Shortlists().refresh(columns, self._rows[:0], self._now)
         save_bundle(self._bundle, self.fusion.projection, self._folder)
         save_columns(columns, self._folder / SNAPSHOT_FOLDER)
+        if models.explainer:  # last, so that it learns the very scores that will be served
+            ranking = Ranking(columns, load_bundle(self._folder), self._weights)
+            folder = self._folder / EXPLAINER_FOLDER
+            fit_explainer(ranking, self._histories, material, self._now, folder)
         return worse
 
     def judged_likes(self) -> Likes:
