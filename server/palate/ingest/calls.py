@@ -1,4 +1,4 @@
-"""Write requests into records. This runs in the serving workers."""
+"""Write requests into records. This runs in the serving workers, and for the topics."""
 
 from collections.abc import Mapping
 from math import nan
@@ -33,13 +33,19 @@ _RELATION_KINDS = {
 }
 
 
+class EntryError(InputError):
+    """One entry of a request is wrong. `reason` leaves out which."""
+
+    reason: str
+
+
 def items_record(request: data_pb2.UpsertItemsRequest, now: int) -> Items:
     rules.check_batch(len(request.items), "items")
     items = []
     length = None
     for index, entry in enumerate(request.items):
         try:
-            item = rules.check_item(_item(entry), now)
+            item = checked_item(entry, now)
             length = rules.check_vector_length(item.vector, length)
         except InputError as error:
             raise _placed(error, f"items[{index}]", item_id=entry.item_id) from None
@@ -155,6 +161,10 @@ def _relation(entry: data_pb2.Relation) -> tuple[int, int, int, bool]:
     return key_of(user_id), key_of(author_id), _RELATION_KINDS[entry.kind], entry.remove
 
 
+def checked_item(entry: data_pb2.Item, now: int) -> Item:
+    return rules.check_item(_item(entry), now)
+
+
 def _item(entry: data_pb2.Item) -> Item:
     return Item(
         entry.item_id,
@@ -177,6 +187,8 @@ def _time(stamp: Timestamp, field: str) -> int:
     return stamp.seconds * SECOND + nanos // 1000
 
 
-def _placed(error: InputError, place: str, **ids: str) -> InputError:
+def _placed(error: InputError, place: str, **ids: str) -> EntryError:
     named = ", ".join(f"{field} {rules.quoted(value)}" for field, value in ids.items() if value)
-    return InputError(f"{place} ({named}): {error}" if named else f"{place}: {error}")
+    placed = EntryError(f"{place} ({named}): {error}" if named else f"{place}: {error}")
+    placed.reason = str(error)
+    return placed
