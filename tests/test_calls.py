@@ -34,8 +34,6 @@ from palate.records import (
     code_of,
     key_of,
 )
-from palate.state.writes import write
-from palate.storage.opening import open_store
 from palate.v1 import data_pb2
 
 NOW_SECONDS = 1_700_000_000
@@ -105,23 +103,6 @@ def test_events_keep_every_field():
 def test_a_bad_event_is_named(change, message):
     with pytest.raises(InputError, match=rf"events\[1\] \(.*_id .*{message}"):
         events(CLICK, CLICK | change)
-
-
-def test_an_event_id_counts_once_for_each_user(tmp_path):
-    random = np.random.default_rng(0)
-    store, known = open_store(tmp_path), set()
-    for size in (0, 1, 700, 700, 3):
-        pairs = random.integers(0, 40, (size, 2)).tolist()
-        batch = [CLICK | {"user_id": f"u{u}", "event_id": f"e{e}" if e else ""} for u, e in pairs]
-        expected = []
-        for row, (user, event) in enumerate(pairs):
-            if not event or (user, event) not in known:
-                expected.append(row)
-            known.add((user, event))
-        record, before = events(*batch), store.last_position()
-        assert write(store, record).repeats == size - len(expected)
-        logged = b"".join(each.packed for _, run in store.read(before) for each in run)
-        assert logged == record.table[expected].tobytes()
 
 
 def test_items_keep_every_field():

@@ -2,7 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -33,6 +34,8 @@ _TRAINING_LIBRARIES = {
     "duckdb", "huggingface_hub", "implicit", "matplotlib", "onnx", "onnxscript", "scipy",
     "threadpoolctl", "timm", "torch", "torchvision", "tqdm", "transformers", "treelite", "xgboost",
 }  # fmt: skip
+_EXTRAS = dict.fromkeys(_TRAINING_LIBRARIES, "train") | {"ray": "ray"}
+_EXTRAS |= dict.fromkeys(("confluent_kafka", "fsspec", "redis"), "cluster")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,16 +52,37 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
     try:
-        arguments.run(arguments)
+        with _in_step(getattr(arguments, "data", None)):
+            arguments.run(arguments)
     except ModuleNotFoundError as error:
-        if error.name not in _TRAINING_LIBRARIES:
+        if not (extra := _EXTRAS.get(error.name or "")):
             raise
-        return _fail(f'this command needs {error.name}; install Palate with pip install ".[train]"')
+        return _fail(f'this needs {error.name}; install Palate with pip install ".[{extra}]"')
     except (PalateError, OSError) as error:
         return _fail(str(error))
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+@contextmanager
+def _in_step(data: Path | None) -> Iterator[None]:
+    """In a cluster, a command starts from what the others have, and shares what it changes."""
+    from palate.config import cluster_of
+
+    if not (data and data.is_dir() and cluster_of(data).kafka):
+        yield
+        return
+    from palate.state.folding import fold
+    from palate.storage.opening import open_store
+    from palate.storage.sharing import sync
+
+    open_store(data).catch_up(fold)
+    sync(data)
+    try:
+        yield
+    finally:
+        sync(data)
 
 
 def _fail(message: str) -> int:

@@ -11,7 +11,7 @@ from palate.records import SECOND
 from palate.v1 import feed_pb2 as api
 
 # In log-odds: by so much more than any other like must the one that is named have raised an item.
-MARGIN = 0.15
+MARGIN = 0.05
 _LIKES_READ = 10
 _GRAPH, _ASPECTS = (MODELS.index(name) + 1 for name in ("graph", "aspects"))
 # The ranker had no say in these, or the source says it better.
@@ -24,9 +24,8 @@ _FIXED = {
     "again": api.REASON_KIND_AGAIN,
     "search": api.REASON_KIND_SEARCH,
 }
+# One item alone proposes these. Co-visits add up over many, so none of those is the reason.
 _ANCHORED = {
-    "thumbs": api.REASON_KIND_ALSO_LIKED,
-    "covisitation": api.REASON_KIND_ALSO_LIKED,
     "short_term": api.REASON_KIND_SIMILAR,
     "long_term": api.REASON_KIND_LASTING,
 }
@@ -38,7 +37,11 @@ _PLAIN = {
 }
 _KINDS = [(_FIXED | _ANCHORED | _PLAIN).get(name, api.REASON_KIND_TASTES) for name in SOURCES]
 _RANKED = [name not in _FIXED for name in SOURCES]
-_NAMING = frozenset((api.REASON_KIND_LIKED, *_ANCHORED.values()))
+_NAMING = frozenset((api.REASON_KIND_ALSO_LIKED, *_ANCHORED.values()))
+_KINDS_OF_SIMILAR = [
+    api.REASON_KIND_ALSO_LIKED if name == "covisitation" else kind
+    for name, kind in zip(SOURCES, _KINDS, strict=True)
+]
 _CROWDED = frozenset((api.REASON_KIND_TRENDING, api.REASON_KIND_POPULAR))
 _GRAPH_SOURCE = SOURCES.index("graph")
 
@@ -52,12 +55,13 @@ def reasons(ranking: Ranking, page: Page, now: int, wording: Wording) -> list[by
         ranking.viewer.names,
     )
     known: dict[tuple[int, int], bytes] = {}
+    kinds = _KINDS if page.candidates else _KINDS_OF_SIMILAR
     fields, engagements = [], ranking.engagements
     for row, source, anchor, like in zip(
         rows, page.sources, memoryview(page.anchors).cast("i"), memoryview(likes).cast("i"),
         strict=True,
     ):  # fmt: skip
-        kind = _KINDS[source]
+        kind = kinds[source]
         if like >= 0 and like != row and _RANKED[source] and names(like, second):
             kind, anchor = api.REASON_KIND_LIKED, like
         elif kind not in _NAMING:

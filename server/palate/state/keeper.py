@@ -30,10 +30,16 @@ _log = logging.getLogger(__name__)
 
 def run_keeper(data: Path, stopping: threading.Event, on_ready: Callable[[], None]) -> None:
     with folder_lock(data, "keeper", wait=True):
-        keeper = Keeper(data, wall_clock())
+        keeper, complaint = Keeper(data, wall_clock()), ""
         on_ready()
         while not stopping.is_set():
-            if not keeper.step(wall_clock()):
+            try:
+                busy, complaint = keeper.step(wall_clock()), ""
+            except UnavailableError as error:  # the columns stay as they are, and feeds go on
+                if str(error) != complaint:
+                    _log.error("%s", error)
+                busy, complaint = False, str(error)
+            if not busy:
                 keeper.control.rest(_TICK_SECONDS)
         keeper.park()
 

@@ -2,9 +2,11 @@
 
 import mmap
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from palate._ext.recent import OVERHEAD, Ring
+from palate.config import cluster_of
 from palate.storage.scroll_memory import RingMemory, ScrollMemory
 from palate.storage.store import Store
 
@@ -27,7 +29,13 @@ def prepare_scrolls(data: Path, megabytes: int) -> None:
         key.write_bytes(os.urandom(_KEY_BYTES))
 
 
-def open_memory(data: Path, store: Store) -> ScrollMemory:
+def open_memory(data: Path, store: Store, applied: Callable[[], int] = int) -> ScrollMemory:
+    """`applied` gives the keeper's position, which a cluster's profiles must have reached."""
+    if (cluster := cluster_of(data)).valkey:
+        from palate.storage.cluster.memory import ValkeyMemory
+        from palate.storage.cluster.store import ClusterStore
+
+        return ValkeyMemory(ClusterStore(data, cluster, durable=True), applied)
     with (data / "live" / "recent").open("r+b") as file:
         return RingMemory(store, Ring(mmap.mmap(file.fileno(), 0)))
 

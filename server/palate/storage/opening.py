@@ -5,13 +5,24 @@ from pathlib import Path
 from palate.config import PINNED_CLUSTER, cluster_of
 from palate.errors import InputError
 from palate.storage.embedded import STORE_FILE, EmbeddedStore
-from palate.storage.store import Store
+from palate.storage.store import LOCAL_FILE, Store
 
 __all__ = ["PINNED_CLUSTER", "cluster_of", "existing_store", "holds_data", "open_store"]
 
 
 def open_store(data: Path, durable: bool = True) -> Store:
-    return EmbeddedStore(data, durable)
+    if not (cluster := cluster_of(data)).kafka:
+        if (data / LOCAL_FILE).exists():
+            raise InputError(f"{data} belongs to a cluster, but its settings have no [cluster]")
+        return EmbeddedStore(data, durable)
+    if (data / STORE_FILE).exists():
+        raise InputError(
+            f"{data} holds an embedded installation, and its settings name a cluster; "
+            "move it with `palate backup`, and `palate restore` into a new folder"
+        )
+    from palate.storage.cluster.store import ClusterStore
+
+    return ClusterStore(data, cluster, durable)
 
 
 def holds_data(data: Path) -> bool:

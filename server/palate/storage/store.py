@@ -1,4 +1,4 @@
-"""The log and the profiles: what both back ends promise. tests/test_stores.py holds them to it."""
+"""The log and the profiles: what both back ends promise. tests/store_contract.py checks it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ from palate.records import Events, Record, Table, pair_keys
 from palate.storage.sqlite import Database
 
 READ_BYTES = 32 << 20
+LOCAL_FILE = "local.db"  # Store.local, in a cluster
 
 
 class Profile(NamedTuple):
@@ -69,6 +70,9 @@ class Store(ABC):
     @abstractmethod
     def write(self, record: Record, fold: Fold) -> Receipt:
         """Log a record, less the events whose keys are known, and fold it. Both are durable."""
+
+    def catch_up(self, fold: Fold) -> None:  # noqa: B027
+        """Fold what was logged but is not in the profiles, where the two can differ."""
 
     @abstractmethod
     def last_position(self) -> int: ...
