@@ -7,9 +7,11 @@ import grpc
 
 from palate.api.marks import page_of_marks
 from palate.api.users import described
+from palate.bundle.listing import described_bundles
+from palate.bundle.shelf import is_rolled_back
 from palate.feed.live import Live
 from palate.ingest.rules import check_id
-from palate.records import key_of
+from palate.records import SECOND, key_of, wall_clock
 from palate.state.control import APPLIED, BURST, SETTLED
 from palate.state.settings_watch import settings_error
 from palate.storage.marks import count_marked
@@ -39,6 +41,25 @@ class AdminService:
             marked_items=count_marked(self._store.media_index()),
             **asdict(self._live.tally),
         )
+
+    def ListBundles(
+        self, request: admin_pb2.ListBundlesRequest, context: grpc.ServicerContext
+    ) -> admin_pb2.ListBundlesResponse:
+        served = {generation.bundle.name for generation in self._live.current().generations}
+        response = admin_pb2.ListBundlesResponse(rolled_back=is_rolled_back(self._live.data))
+        for bundle in described_bundles(self._live.data):
+            entry = response.bundles.add(
+                name=bundle.name,
+                role=f"BUNDLE_ROLE_{bundle.role.upper()}",
+                served=bundle.name in served,
+                log_position=bundle.log_position,
+                quality=[{"name": name, **score} for name, score in bundle.quality.items()],
+                problem=bundle.problem,
+            )
+            if bundle.created:
+                entry.create_time.FromMicroseconds(bundle.created)
+                entry.age_seconds = max(wall_clock() - bundle.created, 0) // SECOND
+        return response
 
     def ListMarkedItems(
         self, request: admin_pb2.ListMarkedItemsRequest, context: grpc.ServicerContext

@@ -4,18 +4,20 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct, json
 
 from palate.errors import InputError, NotFoundError, PalateError
+from palate.records import wall_clock
 from palate.storage.experiments import experiments_lock, replace_file, running_experiments
 from palate.storage.locks import folder_lock
 
 FORMAT_VERSION = 1
-_FOLDER = "bundles"
+BUNDLES_FOLDER = "bundles"
+QUALITY_FILE = "quality.json"
 _MANIFEST = "manifest.json"
 _UNFINISHED = "unfinished"
 _REMOVED = "removed"
@@ -28,21 +30,22 @@ class Manifest(Struct):
     format_version: int
     log_position: int
     checksums: dict[str, str]
+    created: int = 0
 
 
 def bundle_folder(data: Path, name: str) -> Path | None:
-    return data / _FOLDER / name if name else None
+    return data / BUNDLES_FOLDER / name if name else None
 
 
 def all_bundle_names(data: Path) -> list[str]:
     """Newest first. A name is a serial number and a random part, so none is ever used twice."""
-    names = [path.name for path in (data / _FOLDER).glob("[0-9]*-*")]
+    names = [path.name for path in (data / BUNDLES_FOLDER).glob("[0-9]*-*")]
     return sorted(names, reverse=True)
 
 
 def bundle_names(data: Path) -> list[str]:
     """Those that may be served, the current one first."""
-    shelf, names = data / _FOLDER, all_bundle_names(data)
+    shelf, names = data / BUNDLES_FOLDER, all_bundle_names(data)
     try:
         chosen = (shelf / _ORDER).read_text(errors="replace").split()
     except FileNotFoundError:
@@ -62,19 +65,32 @@ def held_bundle_names(data: Path) -> list[str]:
     return [name for name in names if name not in servable]
 
 
+def is_rolled_back(data: Path) -> bool:
+    """Whether an older bundle was chosen over one that had been current."""
+    names = bundle_names(data)
+    return bool(names) and names[0] != max(names)
+
+
+def shelf_lock(data: Path) -> AbstractContextManager[None]:
+    """While it is held, no bundle is removed and their order stays."""
+    return folder_lock(data, "shelf", wait=True)
+
+
 def make_current(data: Path, name: str) -> None:
     """Until the next bundle that is published without being held."""
-    with folder_lock(data, "shelf", wait=True):
+    with shelf_lock(data):
         if name not in all_bundle_names(data):
-            raise NotFoundError(f"bundle {name} is no longer in {data / _FOLDER}")
+            raise NotFoundError(f"bundle {name} is no longer in {data / BUNDLES_FOLDER}")
         order = dict.fromkeys([name, *bundle_names(data)])
-        replace_file(data / _FOLDER / _ORDER, "".join(f"{entry}\n" for entry in order).encode())
+        replace_file(
+            data / BUNDLES_FOLDER / _ORDER, "".join(f"{entry}\n" for entry in order).encode()
+        )
 
 
 @contextmanager
 def new_bundle(data: Path) -> Iterator[Path]:
     """An empty folder to fill and publish. Hold the training lock."""
-    folder = data / _FOLDER / _UNFINISHED
+    folder = data / BUNDLES_FOLDER / _UNFINISHED
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(mode=0o700, parents=True)
     try:
@@ -87,7 +103,7 @@ def publish(data: Path, folder: Path, log_position: int, hold: bool = False) -> 
     """Seal the folder and shelve it with one rename. Unless held, it is then current."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {str(path.relative_to(folder)): checksum(path) for path in files}
-    manifest = Manifest(FORMAT_VERSION, log_position, checksums)
+    manifest = Manifest(FORMAT_VERSION, log_position, checksums, wall_clock())
     (folder / _MANIFEST).write_bytes(json.format(json.encode(manifest)))
     if hold:
         (folder / _HELD).touch()
@@ -103,18 +119,25 @@ def publish(data: Path, folder: Path, log_position: int, hold: bool = False) -> 
 
 
 def _prune(data: Path) -> None:
-    with experiments_lock(data), folder_lock(data, "shelf", wait=True):
+    with experiments_lock(data), shelf_lock(data):
         try:
             compared = [name for entry in running_experiments(data) for name in entry.bundles]
         except InputError:  # any bundle may be in use
             return
         kept = {*bundle_names(data)[:_KEPT], *held_bundle_names(data)[:1], *compared}
-        removed = data / _FOLDER / _REMOVED
+        removed = data / BUNDLES_FOLDER / _REMOVED
         for name in set(all_bundle_names(data)) - kept:
             shutil.rmtree(removed, ignore_errors=True)
             # Half removed, a held bundle could lose its mark and become current.
             removed.with_name(name).rename(removed)
             shutil.rmtree(removed)
+
+
+def manifest_of(data: Path, name: str) -> Manifest:
+    try:
+        return json.decode((data / BUNDLES_FOLDER / name / _MANIFEST).read_bytes(), type=Manifest)
+    except (OSError, msgspec.DecodeError) as error:
+        raise PalateError(f"bundle {name}: {error}; run `palate train`") from error
 
 
 def verify(folder: Path, log_position: int) -> int:

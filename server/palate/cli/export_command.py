@@ -7,15 +7,26 @@ from pathlib import Path
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "what",
-        choices=("rows", "users"),
-        help="the ranker's training rows, or each user's vector and inferred traits",
+        choices=("all", "rows", "users"),
+        help="everything that is stored, the ranker's training rows, or each user's vector and "
+        "inferred traits",
     )
-    parser.add_argument("file", type=Path, metavar="OUT.parquet", help="replaced if it exists")
+    parser.add_argument(
+        "target",
+        type=Path,
+        metavar="OUT",
+        help="for all, a new folder; otherwise a .parquet file, which is replaced if it exists",
+    )
     parser.epilog = "It can run beside a server."
 
 
 def run(arguments: Namespace) -> None:
+    if arguments.what == "all":
+        from palate.training.export_all import export_all
+
+        export_all(arguments.data, arguments.target)
+        return
     from palate.training.exports import export_rows, export_users
 
     export = export_rows if arguments.what == "rows" else export_users
-    export(arguments.data, arguments.file)
+    export(arguments.data, arguments.target)

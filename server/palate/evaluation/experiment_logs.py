@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.records import (
-    DAY,
     EVENT,
     HOUR,
     NO_ITEM,
@@ -22,11 +21,10 @@ from palate.records import (
     pair_keys,
 )
 from palate.state.identities import NOBODY, Identities
-from palate.storage.experiments import Experiment
+from palate.storage.experiments import LOOK_BACK, Experiment
 from palate.storage.opening import existing_store
 from palate.storage.served import read_served
 
-LOOK_BACK = 14 * DAY
 _SOON = HOUR // 2  # for an event that does not name its page
 _BATCH = 20_000
 _SIEVE_MASK = (1 << 24) - 1

@@ -24,7 +24,7 @@ from palate.records import (
     keys_of,
 )
 from palate.state.clock import ActivityClock
-from palate.state.columns import DECLARED, TAKEN_DOWN, Columns, copied_columns
+from palate.state.columns import DECLARED, TAKEN_DOWN, Columns, grown_columns
 from palate.state.facts import UNDATED, facts_of
 
 FOREVER = 2**32 - 1
@@ -180,7 +180,7 @@ class Catalogue:
 
     def _make_room(self, **more: int) -> None:
         if not self.columns.has_room(more):
-            self.columns = copied_columns(self.columns, self._new_folder(), **more)
+            self.columns = grown_columns(self.columns, self._new_folder(), **more)
             self.tables = Tables(self.columns)
 
 

@@ -1,8 +1,11 @@
 """The catalogue's arrays, in memory or in files that several processes map."""
 
+import logging
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from math import prod
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +15,7 @@ from numpy.typing import NDArray
 from palate._ext.posts import copy_authors
 from palate._ext.tables import FACT, ITEM, NEIGHBOURS, POST, SLOT, STANDING, TOTALS, Tables
 from palate.records import Rows, Table
+from palate.storage.room import DiskFullError, allocate, free_bytes
 
 LISTING = np.dtype(
     [
@@ -33,6 +37,8 @@ NO_TREND = -1e18  # of the total: finite, so that an item's share of nothing is 
 _GROWING = ("rows", "label_bytes", "facts", "posts", "authors")
 _LEAST_ROOM = 4096
 _KNOTS = 1 << 16
+_SPARE_BYTES = 512 << 10  # for the files' headers, and the keeper's orders
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,7 @@ class Columns:
 
 
 def empty_columns(folder: Path | None, **needed: int) -> Columns:
-    """Room for twice what is needed, by the name of its total. Unused room is a hole in a file."""
+    """Room for twice what is needed, by the name of its total."""
     twice = {name: max(2 * needed.get(name, 0), _LEAST_ROOM) for name in _GROWING}
     capacity = twice["rows"]
     shapes: dict[str, tuple[Any, tuple[int, ...]]] = {
@@ -97,6 +103,12 @@ def empty_columns(folder: Path | None, **needed: int) -> Columns:
         "fresh": (np.int32, (FRESH_LENGTH,)),
         "standing": (STANDING, (capacity,)),
     }
+    size = sum(np.dtype(dtype).itemsize * prod(shape) for dtype, shape in shapes.values())
+    if folder and (free := free_bytes(folder)) < size + _SPARE_BYTES:
+        raise DiskFullError(
+            f"the disk is full: the catalogue needs {(size >> 20) + 2:,} MiB in {folder.parent}, "
+            f"and {free >> 20:,} are free; make room"
+        )
     columns = Columns(**{name: _zeros(folder, name, *shape) for name, shape in shapes.items()})
     columns.trending[:] = columns.fresh[:] = -1
     columns.totals["trend"] = NO_TREND
@@ -110,7 +122,7 @@ def copied_columns(source: Columns, folder: Path | None, **more: int) -> Columns
     for name, values in source.used().items():
         # As bytes, because NumPy copies records one field at a time.
         target, content = getattr(columns, name), values.reshape(-1).view(np.uint8)
-        if folder:  # a write is quicker than a fault for each page, and can report a full disk
+        if folder:  # a write is quicker than a fault for each page
             with (folder / f"{name}.npy").open("r+b") as file:
                 file.seek(-target.nbytes, os.SEEK_END)
                 file.write(content.data)
@@ -120,6 +132,19 @@ def copied_columns(source: Columns, folder: Path | None, **more: int) -> Columns
     tables.enter(0, source.count)
     copy_authors(tables, authors["key"].copy(), authors["row_after"].copy())
     return columns
+
+
+def grown_columns(source: Columns, folder: Path | None, **more: int) -> Columns:
+    """Waits out a full disk, as a fold cannot stop halfway. Feeds go on from `source`."""
+    attempt = 0
+    while True:
+        try:
+            return copied_columns(source, folder, **more)
+        except DiskFullError as error:
+            if attempt % 60 == 0:
+                _log.error("changes to items wait, as %s", error)
+            attempt += 1
+            time.sleep(1)
 
 
 def save_columns(columns: Columns, folder: Path) -> None:
@@ -139,5 +164,7 @@ def open_columns(folder: Path, mode: Literal["r", "r+"] = "r") -> Columns:
 
 def _zeros(folder: Path | None, name: str, dtype: Any, shape: tuple[int, ...]) -> Any:
     if folder:
-        return np.asarray(np.lib.format.open_memmap(folder / f"{name}.npy", "w+", dtype, shape))
+        mapped = np.lib.format.open_memmap(path := folder / f"{name}.npy", "w+", dtype, shape)
+        allocate(path, path.stat().st_size)
+        return np.asarray(mapped)
     return np.zeros(shape, dtype)

@@ -1,83 +1,109 @@
-"""Takes deleted users' records off the disk."""
+"""Takes off the disk what no longer counts: deleted users, old versions and old events."""
 
-from functools import partial
-from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-from msgspec import structs
-from numpy.typing import NDArray
-
-from palate.records import (
-    SECOND,
-    Erasure,
-    Events,
-    Keys,
-    Merge,
-    Record,
-    Relations,
-    Reviews,
-    ServedPage,
-    Users,
-    key_of,
-    keys_of,
-)
+from palate.config import load_settings
+from palate.records import SECOND, Deletions, Erasure, Events, Items, Problems, Record, wall_clock
+from palate.state.embeddings import remove_unused_embeddings
+from palate.state.erasing import Eraser
 from palate.state.folding import ERASED_AT
-from palate.state.identities import NOBODY, Identities
+from palate.state.retention import Retention
+from palate.state.versions import Versions
+from palate.state.writes import write
+from palate.storage.erasures import complete_journal, journals_of
+from palate.storage.marks import standing_problems
+from palate.storage.media import remove_unused_media
 from palate.storage.opening import open_store
-from palate.storage.served import erase_served
+from palate.storage.served import erase_served, forget_served
+from palate.storage.store import Store
 
 SKIPPED_FILE = "skipped-rows.txt"
-# A feed that was under way at the erasure logs its page a little later.
-_IN_FLIGHT = 10 * SECOND
+COMPACTED_AT = "compacted_at"  # a fact of the store
+SWEPT_AT = "swept_at"  # a fact of this machine
+_UNSETTLED = 60 * SECOND  # after an erasure, pages of the user may still be on their way
 
 
-def compact(data: Path, vacuum: bool) -> None:
-    """Rewrite the log and the served pages without deleted users.
+class Compacted(NamedTuple):
+    records: int  # that were shortened or removed
+    events: int  # that were too old
+    waiting_events: int  # too old, but no bundle has counted them
 
-    Only a vacuum also clears the copies that SQLite leaves in unused parts of its pages.
+
+class Swept(NamedTuple):
+    media: int
+    embeddings: int
+
+
+def compact(data: Path, vacuum: bool = False, now: int = 0) -> Compacted:
+    """Rewrite the log and the served pages.
+
+    Only a vacuum shrinks SQLite's file, and clears the copies in unused parts of its pages.
     """
-    store = open_store(data)
+    store, settings = open_store(data), load_settings(data)
     with store.exclusively("compact", wait=True):
-        identities, erased, end = Identities(), False, store.last_position()
+        now, end, changed = now or wall_clock(), store.last_position(), 0
+        eraser, versions, problems = Eraser(), Versions(), _ProblemRecords()
         for position, record in store.records(end):
-            if isinstance(record, Merge | Erasure):
-                identities.add(position, record)
-                erased |= isinstance(record, Erasure)
-        if erased:
-            store.rewrite(end, partial(_scrubbed, identities))
+            for reader in (eraser, versions, problems):
+                reader.note(position, record)
+        retention = Retention(data, settings, end, now, versions.implied)
+        if problems.are_stale:
+            for standing in standing_problems(store.media_index()):
+                write(store, standing)
 
-            def is_erased(page: ServedPage) -> bool:
-                user = key_of(page.user_id)
-                return NOBODY in (identities.owner_at(user, page.time - t) for t in (0, _IN_FLIGHT))
+        def change(position: int, record: Record) -> Record | None:
+            nonlocal changed
+            kept = eraser.scrubbed(position, record)
+            if isinstance(kept, Events):
+                kept = retention.kept(position, kept)
+            elif isinstance(kept, Problems):
+                kept = None if problems.are_stale else kept
+            elif kept:
+                kept = versions.thinned(position, kept)
+            changed += kept is not record
+            return kept
 
-            erase_served(data, is_erased)
+        store.rewrite(end, change)
+        forget_served(data, settings.upkeep.served_days, now)
+        if store.fact(ERASED_AT):
+            erase_served(data, eraser.is_erased)
             (data / SKIPPED_FILE).unlink(missing_ok=True)
-        with store.local.transaction():
-            later = (record for _, run in store.read(end) for record in run)
-            store.set_fact(ERASED_AT, next((r.time for r in later if isinstance(r, Erasure)), 0))
+            _note_waiting_erasures(store, eraser, end, now)
+        for journal in journals_of(data, settings.upkeep):
+            complete_journal(journal, eraser.entries)
+        store.set_fact(COMPACTED_AT, now)
         if vacuum:
             store.local.vacuum()
+    return Compacted(changed, retention.dropped, retention.waiting)
 
 
-def _scrubbed(identities: Identities, position: int, record: Record) -> Record:
-    def stays(users: Keys) -> NDArray[np.bool_]:
-        return identities.owners(users, position) != NOBODY
+def sweep(data: Path, vacuum: bool = False) -> Swept:
+    """Remove this machine's media and embeddings that no item has."""
+    store = open_store(data)
+    swept = Swept(remove_unused_media(data, store), remove_unused_embeddings(data, store, vacuum))
+    store.local.set_fact(SWEPT_AT, wall_clock())
+    return swept
 
-    if isinstance(record, Events):
-        # A name can outlive its events, when those were repeats.
-        kept, named = stays(record.table["user"]), stays(keys_of(record.user_ids))
-        if not (kept.all() and named.all()):
-            user_ids = list(compress(record.user_ids, named))
-            return structs.replace(record.select(np.flatnonzero(kept)), user_ids=user_ids)
-    elif isinstance(record, Relations):
-        if not (kept := stays(record.table["user"])).all():
-            return Relations(record.table[kept].tobytes(), record.received)
-    elif isinstance(record, Users):
-        if not (kept := stays(keys_of(user.user_id for user in record.users))).all():
-            return Users(list(compress(record.users, kept)))
-    elif isinstance(record, Reviews):
-        kept = stays(np.array([review.user for review in record.reviews], np.int64))
-        if not kept.all():
-            return Reviews(list(compress(record.reviews, kept)))
-    return record
+
+def _note_waiting_erasures(store: Store, eraser: Eraser, end: int, now: int) -> None:
+    times = [e.time for e in eraser.entries if not e.into and e.time > now - _UNSETTLED]
+    store.set_fact(ERASED_AT, 0)  # first, so that no erasure falls between the look and the fact
+    later = store.records(store.last_position(), end)
+    if times := times + [record.time for _, record in later if isinstance(record, Erasure)]:
+        store.set_fact(ERASED_AT, min(times))
+
+
+class _ProblemRecords:
+    """A problem counts only if an item has the file just then, so they are restated at the end."""
+
+    def __init__(self) -> None:
+        self._kinds: set[str] = set()
+        self.are_stale = False
+
+    def note(self, position: int, record: Record) -> None:
+        if isinstance(record, Problems):
+            self.are_stale |= record.kind in self._kinds
+            self._kinds.add(record.kind)
+        elif isinstance(record, Items | Deletions) and self._kinds:
+            self.are_stale = True

@@ -1,7 +1,8 @@
 """Items' embeddings of one modality, each made once and then kept."""
 
 import logging
-from collections.abc import Callable, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -9,18 +10,20 @@ from queue import LifoQueue
 
 import numpy as np
 
+from palate.bundle.bundle import ENCODERS_FOLDER
 from palate.bundle.projection import Part
 from palate.encoders.reader import Reader, Reading
 from palate.encoders.spec import read_spec
 from palate.encoders.storyboard import Storyboard
-from palate.errors import UnavailableError
-from palate.records import Halves, Item, Modality, key_of
+from palate.errors import InputError, UnavailableError
+from palate.records import MEDIA_KINDS, Halves, Item, Items, Modality, key_of
 from palate.state.writes import write
-from palate.storage.embeddings import EmbeddingCache
+from palate.storage.embeddings import EMBEDDINGS_FILE, EmbeddingCache
 from palate.storage.marks import changed_problems
 from palate.storage.media import media_path
 from palate.storage.opening import open_store
 from palate.storage.sharing import fetch_media
+from palate.storage.store import Store
 
 # Each takes about as long as a clip, which is what a newer item may have to wait.
 BATCHES: dict[Modality, int] = {"text": 32, "image": 8, "video": 1}
@@ -35,6 +38,38 @@ def source_of(item: Item, modality: Modality) -> str:
         return f"{item.title}\n{item.text[:_CHARACTERS]}".strip()
     media = item.image if modality == "image" else item.video
     return media.digest if media else ""
+
+
+def _cache_key(fingerprint: str, modality: str, source: str) -> int:
+    return key_of(f"{fingerprint} {modality} {source}")
+
+
+def remove_unused_embeddings(data: Path, store: Store, vacuum: bool) -> int:
+    """Keep those of the log's items by the folder's encoders. Returns how many went."""
+    if not (data / EMBEDDINGS_FILE).exists():
+        return 0
+    cache = EmbeddingCache(data)
+    keys = cache.all_keys()  # first, so that the log that is read has the items of them all
+    readers: set[tuple[str, Modality]] = set()
+    for pattern in (f"bundles/*/{ENCODERS_FOLDER}/*", "encoders/*"):
+        for folder in data.glob(pattern):
+            with suppress(InputError):  # it is being made or removed
+                spec = read_spec(folder)
+                kinds = MEDIA_KINDS if spec.reads == "image" else (spec.reads,)
+                readers.update((spec.fingerprint, modality) for modality in kinds)
+    used = array("q")
+    for _, record in store.records(store.last_position() if len(keys) else 0):
+        if isinstance(record, Items):
+            used.extend(
+                _cache_key(fingerprint, modality, source)
+                for fingerprint, modality in readers
+                for item in record.items
+                if (source := source_of(item, modality))
+            )
+    cache.remove(unused := keys[~np.isin(keys, used)])
+    if vacuum:
+        cache.vacuum()
+    return len(unused)
 
 
 class Embedder:
@@ -76,10 +111,14 @@ class Embedder:
         found_at = np.fromiter((places.get(source, -1) for source in sources), np.int32)
         return Part(vectors[: len(places)], found_at)
 
+    def keys(self, sources: Iterable[str]) -> dict[str, int]:
+        """Each source's key in the cache."""
+        fingerprint = self._spec.fingerprint
+        return {source: _cache_key(fingerprint, self._modality, source) for source in sources}
+
     def raw(self, sources: list[str]) -> dict[str, Halves]:
         """Of those that can be read: an embedding, or for a clip one for each frame."""
-        prefix = f"{self._spec.fingerprint} {self._modality} "
-        keys = {source: key_of(prefix + source) for source in sources}
+        keys = self.keys(sources)
         kept = self._cache.get(list(keys.values()))
         if missing := [source for source, key in keys.items() if key not in kept]:
             readings = dict(zip(missing, self._read(missing), strict=True))

@@ -6,17 +6,20 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from msgspec import Struct, json
+from msgspec import DecodeError, Struct, json
 
 from palate.bundle import shelf
-from palate.errors import PalateError
+from palate.errors import UnavailableError
+from palate.records import SECOND
 from palate.state.control import generation_folder, remove_generations
 from palate.state.counters import ActionWeights
 from palate.state.follower import Follower
 from palate.storage.experiments import replace_file
+from palate.storage.room import scrape_room
 from palate.storage.store import Store
 
 _LAYOUT_VERSION = 2
+_LONGEST_PAUSE = 60 * SECOND
 _log = logging.getLogger(__name__)
 
 
@@ -38,6 +41,7 @@ class Lineup:
         self._background = ThreadPoolExecutor(1)
         self._building: tuple[str, Future[Follower]] | None = None
         self._refused: set[str] = set()
+        self._retry_time, self._pause = 0, SECOND
         self._retired: list[Follower] = []
         self.current = self._first_follower(now)
         self.followers = {self.current.bundle.name: self.current}
@@ -55,7 +59,7 @@ class Lineup:
     def arrange(self, newest: str, compared: set[str], now: int) -> None:
         """Take a step toward following these bundles and no other. One is built at a time."""
         if self._building and self._building[1].done():
-            self._take_built(*self._building)
+            self._take_built(*self._building, now)
         if self.current is not (current := self.followers.get(newest, self.current)):
             self.current = current
             _log.info("serving bundle %s", newest)
@@ -63,7 +67,7 @@ class Lineup:
             self._retired.append(self.followers.pop(name))
         missing = [name for name in (newest, *compared) if name and name not in self.followers]
         name = next((name for name in missing if name not in self._refused), "")
-        if name and not self._building:
+        if name and not self._building and now >= self._retry_time:
             self._building = name, self._background.submit(self._follow, name, now)
 
     def tidy(self) -> None:
@@ -75,15 +79,19 @@ class Lineup:
             for folder in retired.folders:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _take_built(self, name: str, built: Future[Follower]) -> None:
+    def _take_built(self, name: str, built: Future[Follower], now: int) -> None:
         self._building = None
         if error := built.exception():
             _log.error("keeping the current bundle: %s", error)
-            self._refused.add(name)
+            if isinstance(error, UnavailableError | OSError):  # no fault of the bundle's
+                self._retry_time = now + self._pause
+                self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+            else:
+                self._refused.add(name)
             in_use = (*self.followers.values(), *self._retired)
             remove_generations(self._data, [path for one in in_use for path in one.folders])
         else:
-            self.followers[name] = built.result()
+            self.followers[name], self._pause = built.result(), SECOND
             self.followers[name].weigh(self._weights)
             self.followers[name].serve(lambda user: False)
 
@@ -91,12 +99,16 @@ class Lineup:
         names = shelf.bundle_names(self._data)
         resumed = self._unpark(names[0] if names else "")
         remove_generations(self._data, [resumed] if resumed else [])
+        scrape_room(self._data)
         for name in names:
             try:
                 return self._follow(name, now, resumed)
-            except PalateError as error:
-                _log.error("%s", error)
+            except UnavailableError:
+                raise
+            except Exception as error:  # whatever a bundle's files make their libraries raise
+                _log.error("passing over bundle %s: %s", name, error)
                 self._refused.add(name)
+                remove_generations(self._data, [])
                 resumed = None
         return self._follow("", now, resumed)
 
@@ -119,12 +131,17 @@ class Lineup:
         for path in (*folder.iterdir(), folder):
             shelf.flush(path)
         parked = _Parked(_LAYOUT_VERSION, follower.bundle.name, int(folder.name), follower.position)
-        replace_file(self._parked_file, json.encode(parked))
+        scrape_room(self._data)
+        try:
+            replace_file(self._parked_file, json.encode(parked))
+        except OSError as error:
+            _log.warning("the next start will rebuild the catalogue: %s", error)
 
     def _unpark(self, bundle: str) -> Path | None:
-        if not self._parked_file.exists():
+        try:
+            parked = json.decode(self._parked_file.read_bytes(), type=_Parked)
+        except (FileNotFoundError, DecodeError):
             return None
-        parked = json.decode(self._parked_file.read_bytes(), type=_Parked)
         # From here on, a crash may leave the columns half written.
         self._parked_file.unlink()
         shelf.flush(self._parked_file.parent)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from palate._ext.recent import OVERHEAD, Ring
 from palate.config import cluster_of
+from palate.storage.room import allocate
 from palate.storage.scroll_memory import RingMemory, ScrollMemory
 from palate.storage.store import Store
 
@@ -19,11 +20,8 @@ def prepare_scrolls(data: Path, megabytes: int) -> None:
     size = OVERHEAD + (megabytes << 20)
     if not ring.exists() or ring.stat().st_size != size:
         ring.unlink(missing_ok=True)
-        with ring.open("wb") as file:
-            # Not sparse: writing to a hole on a full disk would kill the worker.
-            file.truncate(size)
-            if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, size)
+    if not cluster_of(data).valkey:
+        allocate(ring, size)
     if not key.exists() or key.stat().st_size != _KEY_BYTES:
         key.touch(0o600)
         key.write_bytes(os.urandom(_KEY_BYTES))

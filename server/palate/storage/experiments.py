@@ -17,6 +17,7 @@ from palate.storage.locks import folder_lock
 
 EXPERIMENTS_FILE = "experiments.json"
 FORMAT_VERSION = 1
+LOOK_BACK = 14 * DAY  # a report reads the events of so long before the start
 MAX_ARMS = 8  # over all running experiments
 # The multipliers of SplitMix64's finaliser, which spreads a salt over every bit of a key.
 _FIRST_MIX, _SECOND_MIX = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB

@@ -82,6 +82,12 @@ def changed_problems(index: Database, kind: MediaKind, reasons: Mapping[str, str
     )
 
 
+def standing_problems(index: Database) -> list[Problems]:
+    query = "SELECT digest, reason FROM media_problems WHERE kind = ?"
+    found: Any = {kind: index.sql.execute(query, (kind,)).fetchall() for kind in MEDIA_KINDS}
+    return [Problems(kind, dict(rows)) for kind, rows in found.items() if rows]
+
+
 def _note_problems(index: Database, record: Problems) -> None:
     """None is kept for a digest that no item has, whose file may only have been removed."""
     holders = "FROM item_media WHERE kind = :kind AND digest = :digest"

@@ -17,11 +17,10 @@ from palate.errors import InputError, UnavailableError
 from palate.records import MediaKind
 from palate.storage.locks import FolderBusyError, folder_lock
 from palate.storage.marks import forget_unheld, is_held
-from palate.storage.sharing import share_media
+from palate.storage.sharing import MEDIA_FOLDER, media_name, remove_shared_media, share_media
 from palate.storage.staging import IMPORT_COMMITTED
 from palate.storage.store import Store
 
-MEDIA_FOLDER = "media"
 MAX_BYTES: dict[MediaKind, int] = {"image": 32 << 20, "video": 1 << 30}
 GRACE_SECONDS = 3600  # far longer than a call takes from storing a file to naming it in the log
 _INCOMING_FOLDER = "incoming"
@@ -30,7 +29,7 @@ _syncfs = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
 
 
 def media_path(data: Path, digest: str) -> Path:
-    return data.joinpath(MEDIA_FOLDER, digest[:2], digest)
+    return data / media_name(digest)
 
 
 def check_media_size(kind: MediaKind, size: int) -> None:
@@ -93,7 +92,7 @@ class Intake:
 
     def _publish(self) -> None:
         # A file gets its name only once it is durable, as later uploads trust the name.
-        _sync(list(self._copies.values()))
+        sync_paths(list(self._copies.values()))
         folders = {media_path(self._data, digest).parent for digest in self._digests}
         for folder in folders:
             folder.mkdir(mode=0o700, exist_ok=True)
@@ -101,14 +100,14 @@ class Intake:
             copy.replace(media_path(self._data, digest))
         self._copies.clear()
         # Also for files that were there: whoever named them may not have synced yet.
-        _sync([*folders, self._root, self._data])
+        sync_paths([*folders, self._root, self._data])
 
 
 def remove_unused_media(data: Path, store: Store, grace_seconds: float = GRACE_SECONDS) -> int:
     """Delete the files that no item has and nobody has sent lately. Returns how many."""
     # Whatever an upload or import sends from here on is newer than this.
     cutoff, root = time.time() - grace_seconds, data / MEDIA_FOLDER
-    if not root.exists() or _is_importing(data, store):
+    if _is_importing(data, store) or _is_copying(data):
         return 0
     removed, index = 0, store.media_index()
     for path in root.glob("*/*"):
@@ -118,6 +117,7 @@ def remove_unused_media(data: Path, store: Store, grace_seconds: float = GRACE_S
             if path.stat().st_mtime <= cutoff:
                 path.unlink()
                 removed += 1
+    remove_shared_media(data, lambda digest: is_held(index, digest))
     if removed:
         forget_unheld(index)
     return removed
@@ -133,6 +133,13 @@ def _is_importing(data: Path, store: Store) -> bool:
     return True
 
 
+def _is_copying(data: Path) -> bool:
+    """A backup or an export needs the files that items had when it began."""
+    with suppress(FolderBusyError), folder_lock(data, "backup"):
+        return False
+    return True
+
+
 @contextmanager
 def _removal_lock(root: Path, mode: int) -> Iterator[None]:
     """Keeps a file from being renewed between the look at its age and its removal."""
@@ -141,7 +148,8 @@ def _removal_lock(root: Path, mode: int) -> Iterator[None]:
         yield
 
 
-def _sync(paths: Sequence[Path]) -> None:
+def sync_paths(paths: Sequence[Path]) -> None:
+    """Make files and folders of one disk durable."""
     if _syncfs and len(paths) > _MOST_SINGLE_SYNCS:
         with _opened(paths[0]) as descriptor:
             if _syncfs(descriptor):

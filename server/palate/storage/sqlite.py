@@ -10,8 +10,10 @@ from pathlib import Path
 import apsw
 
 from palate.errors import InputError, UnavailableError
+from palate.storage.room import DiskFullError
 
 FORMAT_VERSION = 1
+RESTORING_FILE = "restoring"  # in a data folder, while a restore swaps its files
 _CHECKPOINT_PAGES = 2048
 _CHECKPOINT_TRIES = 600
 _FACTS = "CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
@@ -37,8 +39,15 @@ class Database:
 
     def __init__(self, path: Path, schema: str, durable: bool) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._thread = _ThreadConnection(path, durable)
-        version = self.sql.pragma("user_version")
+        if path.with_name(RESTORING_FILE).exists():
+            raise InputError(f"a restore into {path.parent} has not ended; run it again")
+        try:
+            self._thread = _ThreadConnection(path, durable)
+            version = self.sql.pragma("user_version")
+        except (apsw.CorruptError, apsw.NotADBError) as error:
+            raise InputError(f"{path} is damaged ({error}); restore a backup") from error
+        except (apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:
+            raise UnavailableError(f"{path} cannot be opened ({error}); check the disk") from error
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{path} has format {version}, and this Palate reads up to {FORMAT_VERSION}; "
@@ -55,6 +64,11 @@ class Database:
     def sql(self) -> apsw.Connection:
         return self._thread.sql
 
+    def close(self) -> None:
+        """This thread's connection. When the last one closes, the file holds everything."""
+        self.sql.close()
+        self._thread.turn.close()
+
     def fact(self, name: str) -> int | None:
         return self.sql.execute("SELECT value FROM facts WHERE name = ?", (name,)).get
 
@@ -64,7 +78,7 @@ class Database:
 
     def checkpoint(self) -> None:
         """Copy a long WAL into the file. Writers wait only for what they add meanwhile."""
-        with suppress(apsw.BusyError):
+        with suppress(apsw.BusyError, apsw.FullError):
             pages, copied = self.sql.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_NOOP)
             if pages - copied > _CHECKPOINT_PAGES:
                 self.sql.wal_checkpoint()
@@ -74,7 +88,12 @@ class Database:
     def vacuum(self) -> None:
         """Rewrite the file and empty the WAL, so that no deleted byte is left in either."""
         with self._turn():
-            self.sql.execute("VACUUM")
+            try:
+                self.sql.execute("VACUUM")
+            except apsw.FullError as error:
+                raise DiskFullError(
+                    "the disk has no room for the vacuum's copy of the database; make room"
+                ) from error
             for _ in range(_CHECKPOINT_TRIES):
                 with suppress(apsw.BusyError):  # another process is checkpointing
                     self.sql.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
@@ -102,7 +121,9 @@ class Database:
                 sql.execute("BEGIN IMMEDIATE")
                 yield
                 sql.execute("COMMIT")
-            except (apsw.FullError, apsw.IOError, apsw.BusyError) as error:
+            except apsw.FullError as error:
+                raise DiskFullError("the disk is full; make room and try again") from error
+            except (apsw.IOError, apsw.BusyError) as error:
                 raise UnavailableError(f"the write failed ({error}); check the disk") from error
             finally:
                 if sql.in_transaction:

@@ -13,8 +13,8 @@ from palate.encoders.pictures import read_picture
 from palate.encoders.spec import Crop
 from palate.errors import InputError
 from palate.records import Items
-from palate.storage.media import MEDIA_FOLDER
 from palate.storage.opening import holds_data, open_store
+from palate.storage.sharing import MEDIA_FOLDER
 from palate.training.encoder_sources import Reads
 
 Samples = Sequence[str] | Sequence[Path]

@@ -18,7 +18,6 @@ from palate.training.examples import is_checked
 
 ByUser = NDArray[np.float64]
 
-_FILE = "quality.json"
 DEPTH = 50
 LEAST_USERS = 20
 _CLEAR_SHARE = 0.2  # of what the old score has over chance
@@ -53,13 +52,15 @@ def current_baseline(data: Path, log_position: int) -> Baseline | None:
     try:
         position = shelf.verify(folder, log_position)
         load_bundle(folder)
-        return Baseline(name, position, json.decode((folder / _FILE).read_bytes(), type=Quality))
+        return Baseline(
+            name, position, json.decode((folder / shelf.QUALITY_FILE).read_bytes(), type=Quality)
+        )
     except (PalateError, OSError, DecodeError):
         return None
 
 
 def save_quality(quality: Quality, folder: Path) -> None:
-    (folder / _FILE).write_bytes(json.encode(quality))
+    (folder / shelf.QUALITY_FILE).write_bytes(json.encode(quality))
 
 
 def quality_of(by_user: dict[str, ByUser]) -> Quality:

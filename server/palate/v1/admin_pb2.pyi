@@ -1,3 +1,4 @@
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from palate.v1 import data_pb2 as _data_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -7,11 +8,22 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class BundleRole(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    BUNDLE_ROLE_UNSPECIFIED: _ClassVar[BundleRole]
+    BUNDLE_ROLE_CURRENT: _ClassVar[BundleRole]
+    BUNDLE_ROLE_PREVIOUS: _ClassVar[BundleRole]
+    BUNDLE_ROLE_HELD: _ClassVar[BundleRole]
+
 class TraitOrigin(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     TRAIT_ORIGIN_UNSPECIFIED: _ClassVar[TraitOrigin]
     TRAIT_ORIGIN_DECLARED: _ClassVar[TraitOrigin]
     TRAIT_ORIGIN_INFERRED: _ClassVar[TraitOrigin]
+BUNDLE_ROLE_UNSPECIFIED: BundleRole
+BUNDLE_ROLE_CURRENT: BundleRole
+BUNDLE_ROLE_PREVIOUS: BundleRole
+BUNDLE_ROLE_HELD: BundleRole
 TRAIT_ORIGIN_UNSPECIFIED: TraitOrigin
 TRAIT_ORIGIN_DECLARED: TraitOrigin
 TRAIT_ORIGIN_INFERRED: TraitOrigin
@@ -51,6 +63,48 @@ class GetStatusResponse(_message.Message):
     experiments: _containers.RepeatedScalarFieldContainer[str]
     marked_items: int
     def __init__(self, bundle: _Optional[str] = ..., items: _Optional[int] = ..., log_position: _Optional[int] = ..., applied_position: _Optional[int] = ..., settled: bool = ..., worker_pid: _Optional[int] = ..., feeds: _Optional[int] = ..., taste_misses: _Optional[int] = ..., neighbour_lookups: _Optional[int] = ..., neighbour_misses: _Optional[int] = ..., settings_error: _Optional[str] = ..., bursting: bool = ..., experiments: _Optional[_Iterable[str]] = ..., marked_items: _Optional[int] = ...) -> None: ...
+
+class ListBundlesRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListBundlesResponse(_message.Message):
+    __slots__ = ("bundles", "rolled_back")
+    BUNDLES_FIELD_NUMBER: _ClassVar[int]
+    ROLLED_BACK_FIELD_NUMBER: _ClassVar[int]
+    bundles: _containers.RepeatedCompositeFieldContainer[Bundle]
+    rolled_back: bool
+    def __init__(self, bundles: _Optional[_Iterable[_Union[Bundle, _Mapping]]] = ..., rolled_back: bool = ...) -> None: ...
+
+class Bundle(_message.Message):
+    __slots__ = ("name", "role", "served", "create_time", "age_seconds", "log_position", "quality", "problem")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    SERVED_FIELD_NUMBER: _ClassVar[int]
+    CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
+    AGE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    LOG_POSITION_FIELD_NUMBER: _ClassVar[int]
+    QUALITY_FIELD_NUMBER: _ClassVar[int]
+    PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    role: BundleRole
+    served: bool
+    create_time: _timestamp_pb2.Timestamp
+    age_seconds: int
+    log_position: int
+    quality: _containers.RepeatedCompositeFieldContainer[QualityScore]
+    problem: str
+    def __init__(self, name: _Optional[str] = ..., role: _Optional[_Union[BundleRole, str]] = ..., served: bool = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., age_seconds: _Optional[int] = ..., log_position: _Optional[int] = ..., quality: _Optional[_Iterable[_Union[QualityScore, _Mapping]]] = ..., problem: _Optional[str] = ...) -> None: ...
+
+class QualityScore(_message.Message):
+    __slots__ = ("name", "mean", "error")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    mean: float
+    error: float
+    def __init__(self, name: _Optional[str] = ..., mean: _Optional[float] = ..., error: _Optional[float] = ...) -> None: ...
 
 class ListMarkedItemsRequest(_message.Message):
     __slots__ = ("item_ids", "page_size", "page_token")

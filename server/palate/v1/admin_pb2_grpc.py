@@ -40,6 +40,11 @@ class AdminServiceStub(object):
                 request_serializer=palate_dot_v1_dot_admin__pb2.GetStatusRequest.SerializeToString,
                 response_deserializer=palate_dot_v1_dot_admin__pb2.GetStatusResponse.FromString,
                 _registered_method=True)
+        self.ListBundles = channel.unary_unary(
+                '/palate.v1.AdminService/ListBundles',
+                request_serializer=palate_dot_v1_dot_admin__pb2.ListBundlesRequest.SerializeToString,
+                response_deserializer=palate_dot_v1_dot_admin__pb2.ListBundlesResponse.FromString,
+                _registered_method=True)
         self.ListMarkedItems = channel.unary_unary(
                 '/palate.v1.AdminService/ListMarkedItems',
                 request_serializer=palate_dot_v1_dot_admin__pb2.ListMarkedItemsRequest.SerializeToString,
@@ -58,6 +63,13 @@ class AdminServiceServicer(object):
 
     def GetStatus(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListBundles(self, request, context):
+        """The bundles in the data folder, with their ages and their scores in validation.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -83,6 +95,11 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.GetStatus,
                     request_deserializer=palate_dot_v1_dot_admin__pb2.GetStatusRequest.FromString,
                     response_serializer=palate_dot_v1_dot_admin__pb2.GetStatusResponse.SerializeToString,
+            ),
+            'ListBundles': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListBundles,
+                    request_deserializer=palate_dot_v1_dot_admin__pb2.ListBundlesRequest.FromString,
+                    response_serializer=palate_dot_v1_dot_admin__pb2.ListBundlesResponse.SerializeToString,
             ),
             'ListMarkedItems': grpc.unary_unary_rpc_method_handler(
                     servicer.ListMarkedItems,
@@ -123,6 +140,33 @@ class AdminService(object):
             '/palate.v1.AdminService/GetStatus',
             palate_dot_v1_dot_admin__pb2.GetStatusRequest.SerializeToString,
             palate_dot_v1_dot_admin__pb2.GetStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListBundles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/palate.v1.AdminService/ListBundles',
+            palate_dot_v1_dot_admin__pb2.ListBundlesRequest.SerializeToString,
+            palate_dot_v1_dot_admin__pb2.ListBundlesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -22,32 +22,43 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from palate_client.v1 import data_pb2 as palate_dot_v1_dot_data__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15palate/v1/admin.proto\x12\tpalate.v1\x1a\x14palate/v1/data.proto\"\x12\n\x10GetStatusRequest\"\xb6\x02\n\x11GetStatusResponse\x12\x0e\n\x06\x62undle\x18\x01 \x01(\t\x12\r\n\x05items\x18\x02 \x01(\x03\x12\x14\n\x0clog_position\x18\x03 \x01(\x03\x12\x18\n\x10\x61pplied_position\x18\x04 \x01(\x03\x12\x0f\n\x07settled\x18\x05 \x01(\x08\x12\x12\n\nworker_pid\x18\x06 \x01(\x05\x12\r\n\x05\x66\x65\x65\x64s\x18\x07 \x01(\x03\x12\x14\n\x0ctaste_misses\x18\x08 \x01(\x03\x12\x19\n\x11neighbour_lookups\x18\t \x01(\x03\x12\x18\n\x10neighbour_misses\x18\n \x01(\x03\x12\x16\n\x0esettings_error\x18\x0b \x01(\t\x12\x10\n\x08\x62ursting\x18\x0c \x01(\x08\x12\x13\n\x0b\x65xperiments\x18\r \x03(\t\x12\x14\n\x0cmarked_items\x18\x0e \x01(\x03\"Q\n\x16ListMarkedItemsRequest\x12\x10\n\x08item_ids\x18\x01 \x03(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"_\n\x17ListMarkedItemsResponse\x12+\n\x0cmarked_items\x18\x01 \x03(\x0b\x32\x15.palate.v1.MarkedItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"!\n\x0eGetUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"S\n\x0fGetUserResponse\x12 \n\x06traits\x18\x01 \x03(\x0b\x32\x10.palate.v1.Trait\x12\x0e\n\x06vector\x18\x02 \x03(\x02\x12\x0e\n\x06\x62undle\x18\x03 \x01(\t\"a\n\x05Trait\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\x12&\n\x06origin\x18\x03 \x01(\x0e\x32\x16.palate.v1.TraitOrigin\x12\x13\n\x0bprobability\x18\x04 \x01(\x02*a\n\x0bTraitOrigin\x12\x1c\n\x18TRAIT_ORIGIN_UNSPECIFIED\x10\x00\x12\x19\n\x15TRAIT_ORIGIN_DECLARED\x10\x01\x12\x19\n\x15TRAIT_ORIGIN_INFERRED\x10\x02\x32\xf2\x01\n\x0c\x41\x64minService\x12\x46\n\tGetStatus\x12\x1b.palate.v1.GetStatusRequest\x1a\x1c.palate.v1.GetStatusResponse\x12X\n\x0fListMarkedItems\x12!.palate.v1.ListMarkedItemsRequest\x1a\".palate.v1.ListMarkedItemsResponse\x12@\n\x07GetUser\x12\x19.palate.v1.GetUserRequest\x1a\x1a.palate.v1.GetUserResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15palate/v1/admin.proto\x12\tpalate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14palate/v1/data.proto\"\x12\n\x10GetStatusRequest\"\xb6\x02\n\x11GetStatusResponse\x12\x0e\n\x06\x62undle\x18\x01 \x01(\t\x12\r\n\x05items\x18\x02 \x01(\x03\x12\x14\n\x0clog_position\x18\x03 \x01(\x03\x12\x18\n\x10\x61pplied_position\x18\x04 \x01(\x03\x12\x0f\n\x07settled\x18\x05 \x01(\x08\x12\x12\n\nworker_pid\x18\x06 \x01(\x05\x12\r\n\x05\x66\x65\x65\x64s\x18\x07 \x01(\x03\x12\x14\n\x0ctaste_misses\x18\x08 \x01(\x03\x12\x19\n\x11neighbour_lookups\x18\t \x01(\x03\x12\x18\n\x10neighbour_misses\x18\n \x01(\x03\x12\x16\n\x0esettings_error\x18\x0b \x01(\t\x12\x10\n\x08\x62ursting\x18\x0c \x01(\x08\x12\x13\n\x0b\x65xperiments\x18\r \x03(\t\x12\x14\n\x0cmarked_items\x18\x0e \x01(\x03\"\x14\n\x12ListBundlesRequest\"N\n\x13ListBundlesResponse\x12\"\n\x07\x62undles\x18\x01 \x03(\x0b\x32\x11.palate.v1.Bundle\x12\x13\n\x0brolled_back\x18\x02 \x01(\x08\"\xe2\x01\n\x06\x42undle\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x04role\x18\x02 \x01(\x0e\x32\x15.palate.v1.BundleRole\x12\x0e\n\x06served\x18\x03 \x01(\x08\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x61ge_seconds\x18\x05 \x01(\x03\x12\x14\n\x0clog_position\x18\x06 \x01(\x03\x12(\n\x07quality\x18\x07 \x03(\x0b\x32\x17.palate.v1.QualityScore\x12\x0f\n\x07problem\x18\x08 \x01(\t\"9\n\x0cQualityScore\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04mean\x18\x02 \x01(\x01\x12\r\n\x05\x65rror\x18\x03 \x01(\x01\"Q\n\x16ListMarkedItemsRequest\x12\x10\n\x08item_ids\x18\x01 \x03(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"_\n\x17ListMarkedItemsResponse\x12+\n\x0cmarked_items\x18\x01 \x03(\x0b\x32\x15.palate.v1.MarkedItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"!\n\x0eGetUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\"S\n\x0fGetUserResponse\x12 \n\x06traits\x18\x01 \x03(\x0b\x32\x10.palate.v1.Trait\x12\x0e\n\x06vector\x18\x02 \x03(\x02\x12\x0e\n\x06\x62undle\x18\x03 \x01(\t\"a\n\x05Trait\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\x12&\n\x06origin\x18\x03 \x01(\x0e\x32\x16.palate.v1.TraitOrigin\x12\x13\n\x0bprobability\x18\x04 \x01(\x02*r\n\nBundleRole\x12\x1b\n\x17\x42UNDLE_ROLE_UNSPECIFIED\x10\x00\x12\x17\n\x13\x42UNDLE_ROLE_CURRENT\x10\x01\x12\x18\n\x14\x42UNDLE_ROLE_PREVIOUS\x10\x02\x12\x14\n\x10\x42UNDLE_ROLE_HELD\x10\x03*a\n\x0bTraitOrigin\x12\x1c\n\x18TRAIT_ORIGIN_UNSPECIFIED\x10\x00\x12\x19\n\x15TRAIT_ORIGIN_DECLARED\x10\x01\x12\x19\n\x15TRAIT_ORIGIN_INFERRED\x10\x02\x32\xc0\x02\n\x0c\x41\x64minService\x12\x46\n\tGetStatus\x12\x1b.palate.v1.GetStatusRequest\x1a\x1c.palate.v1.GetStatusResponse\x12L\n\x0bListBundles\x12\x1d.palate.v1.ListBundlesRequest\x1a\x1e.palate.v1.ListBundlesResponse\x12X\n\x0fListMarkedItems\x12!.palate.v1.ListMarkedItemsRequest\x1a\".palate.v1.ListMarkedItemsResponse\x12@\n\x07GetUser\x12\x19.palate.v1.GetUserRequest\x1a\x1a.palate.v1.GetUserResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'palate_client.v1.admin_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TRAITORIGIN']._serialized_start=790
-  _globals['_TRAITORIGIN']._serialized_end=887
-  _globals['_GETSTATUSREQUEST']._serialized_start=58
-  _globals['_GETSTATUSREQUEST']._serialized_end=76
-  _globals['_GETSTATUSRESPONSE']._serialized_start=79
-  _globals['_GETSTATUSRESPONSE']._serialized_end=389
-  _globals['_LISTMARKEDITEMSREQUEST']._serialized_start=391
-  _globals['_LISTMARKEDITEMSREQUEST']._serialized_end=472
-  _globals['_LISTMARKEDITEMSRESPONSE']._serialized_start=474
-  _globals['_LISTMARKEDITEMSRESPONSE']._serialized_end=569
-  _globals['_GETUSERREQUEST']._serialized_start=571
-  _globals['_GETUSERREQUEST']._serialized_end=604
-  _globals['_GETUSERRESPONSE']._serialized_start=606
-  _globals['_GETUSERRESPONSE']._serialized_end=689
-  _globals['_TRAIT']._serialized_start=691
-  _globals['_TRAIT']._serialized_end=788
-  _globals['_ADMINSERVICE']._serialized_start=890
-  _globals['_ADMINSERVICE']._serialized_end=1132
+  _globals['_BUNDLEROLE']._serialized_start=1213
+  _globals['_BUNDLEROLE']._serialized_end=1327
+  _globals['_TRAITORIGIN']._serialized_start=1329
+  _globals['_TRAITORIGIN']._serialized_end=1426
+  _globals['_GETSTATUSREQUEST']._serialized_start=91
+  _globals['_GETSTATUSREQUEST']._serialized_end=109
+  _globals['_GETSTATUSRESPONSE']._serialized_start=112
+  _globals['_GETSTATUSRESPONSE']._serialized_end=422
+  _globals['_LISTBUNDLESREQUEST']._serialized_start=424
+  _globals['_LISTBUNDLESREQUEST']._serialized_end=444
+  _globals['_LISTBUNDLESRESPONSE']._serialized_start=446
+  _globals['_LISTBUNDLESRESPONSE']._serialized_end=524
+  _globals['_BUNDLE']._serialized_start=527
+  _globals['_BUNDLE']._serialized_end=753
+  _globals['_QUALITYSCORE']._serialized_start=755
+  _globals['_QUALITYSCORE']._serialized_end=812
+  _globals['_LISTMARKEDITEMSREQUEST']._serialized_start=814
+  _globals['_LISTMARKEDITEMSREQUEST']._serialized_end=895
+  _globals['_LISTMARKEDITEMSRESPONSE']._serialized_start=897
+  _globals['_LISTMARKEDITEMSRESPONSE']._serialized_end=992
+  _globals['_GETUSERREQUEST']._serialized_start=994
+  _globals['_GETUSERREQUEST']._serialized_end=1027
+  _globals['_GETUSERRESPONSE']._serialized_start=1029
+  _globals['_GETUSERRESPONSE']._serialized_end=1112
+  _globals['_TRAIT']._serialized_start=1114
+  _globals['_TRAIT']._serialized_end=1211
+  _globals['_ADMINSERVICE']._serialized_start=1429
+  _globals['_ADMINSERVICE']._serialized_end=1749
 # @@protoc_insertion_point(module_scope)
