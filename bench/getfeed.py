@@ -37,11 +37,11 @@ class Cost(NamedTuple):
 class Users:
     """Drawn at random from those with events, and afresh for every run of calls."""
 
-    def __init__(self, data: Path) -> None:
+    def __init__(self, data: Path, explain: bool = False) -> None:
         records = (record for _, run in open_store(data).read(0) for record in run)
         self.ids = sorted({user for r in records if isinstance(r, Events) for user in r.user_ids})
         self._requests = [
-            GetFeedRequest(user_id=user, page_size=PAGE_SIZE).SerializeToString()
+            GetFeedRequest(user_id=user, page_size=PAGE_SIZE, explain=explain).SerializeToString()
             for user in self.ids
         ]
         self._random = np.random.default_rng(0)
