@@ -17,6 +17,7 @@ KERNELS = [
     "forest",
     "matches",
     "merge",
+    "meters",
     "pages",
     "posts",
     "recent",
@@ -25,6 +26,7 @@ KERNELS = [
     "tables",
     "tastes",
     "viewer",
+    "wire",
 ]
 SOURCES = Path("ext/palate/_ext")
 CHECKED = os.environ.get("PALATE_CHECKED") == "1"

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from itertools import cycle
 from select import select
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bench.unary_client import MAX_REQUEST_BYTES, Connection
+from bench.unary_client import MAX_REQUEST_BYTES, OK, Connection
 
 GET_FEED = "/palate.v1.FeedService/GetFeed"
 # A call still open this long after the load stops is an error.
@@ -42,6 +44,16 @@ class Result:
             f"{self.throughput:,.0f} calls/s, {self.errors} errors; p50 {self.p50:.2f}, "
             f"p90 {self.p90:.2f}, p99 {self.p99:.2f}, p99.9 {self.p999:.2f} ms"
         )
+
+
+class Timeline(NamedTuple):
+    """An entry for each call that ended. Times are in seconds."""
+
+    due: NDArray[np.float64]  # since the start
+    latencies: NDArray[np.float64]
+    statuses: NDArray[np.float64]
+    send_delays: list[float]  # for each call that was sent
+    seconds: float  # until the last reply
 
 
 def closed_loop(
@@ -78,30 +90,49 @@ def open_loop(
     connections: int = 8,
 ) -> Result:
     """Poisson arrivals, sent whatever the server does and timed from when each was due."""
-    upcoming = _in_rotation(requests)
+    arrivals = poisson_arrivals(seconds, rate, seed)
+    timeline = on_schedule(address, method, requests, arrivals, connections)
+    latencies = timeline.latencies[timeline.statuses == OK].tolist()
+    elapsed = max(timeline.seconds, seconds)
+    return _summarise(len(arrivals), elapsed, latencies, timeline.send_delays)
+
+
+def poisson_arrivals(seconds: float, rate: float, seed: int, start: float = 0) -> list[float]:
     rng = np.random.default_rng(seed)
-    arrivals = np.sort(rng.uniform(0, seconds, rng.poisson(rate * seconds))).tolist()
-    latencies: list[float] = []
+    return (start + np.sort(rng.uniform(0, seconds, rng.poisson(rate * seconds)))).tolist()
+
+
+def on_schedule(
+    address: str,
+    method: str,
+    requests: Sequence[bytes],
+    arrivals: list[float],
+    connections: int = 8,
+    statuses: bool = False,
+) -> Timeline:
+    upcoming = _in_rotation(requests)
+    ended: list[tuple[float, float, int]] = []
     send_delays: list[float] = []
-    with _connected(address, method, connections) as callers:
+    with _connected(address, method, connections, statuses) as callers:
 
-        def collect_within(timeout: float) -> int:
-            readable = select(callers, [], [], max(timeout, 0))[0]
-            return sum(_collect(caller, latencies) for caller in readable)
+        def collect_within(timeout: float) -> None:
+            for caller in select(callers, [], [], max(timeout, 0))[0]:
+                calls, now = caller.receive(), perf_counter()
+                ended.extend((due - start, now - due, status) for due, status in calls)
 
-        ended = 0
         start = perf_counter()
         for arrival, caller in zip(arrivals, cycle(callers)):
             due = start + arrival
             while (early := due - perf_counter()) > 0:
-                ended += collect_within(early - SPIN_SECONDS)
+                collect_within(early - SPIN_SECONDS)
             send_delays.append(-early)
             caller.call(next(upcoming), due)
-        deadline = start + seconds + DRAIN_SECONDS
-        while ended < len(arrivals) and (patience := deadline - perf_counter()) > 0:
-            ended += collect_within(patience)
-        elapsed = max(perf_counter() - start, seconds)
-    return _summarise(len(arrivals), elapsed, latencies, send_delays)
+        deadline = perf_counter() + DRAIN_SECONDS
+        while len(ended) < len(arrivals) and (patience := deadline - perf_counter()) > 0:
+            collect_within(patience)
+        seconds = perf_counter() - start
+    dues, latencies, codes = np.array(ended).reshape(-1, 3).T
+    return Timeline(dues, latencies, codes, send_delays, seconds)
 
 
 def _in_rotation(requests: Sequence[bytes]) -> Iterator[bytes]:
@@ -111,20 +142,25 @@ def _in_rotation(requests: Sequence[bytes]) -> Iterator[bytes]:
 
 
 @contextmanager
-def _connected(address: str, method: str, count: int) -> Iterator[list[Connection]]:
+def _connected(
+    address: str, method: str, count: int, statuses: bool = False
+) -> Iterator[list[Connection]]:
     with ExitStack() as stack:
         # A collection in the client would show up as the server's tail latency.
         if gc.isenabled():
             gc.disable()
             stack.callback(gc.enable)
-        yield [stack.enter_context(closing(Connection(address, method))) for _ in range(count)]
+        yield [
+            stack.enter_context(closing(Connection(address, method, statuses)))
+            for _ in range(count)
+        ]
 
 
 def _collect(caller: Connection, latencies: list[float]) -> int:
     """Adds the latencies of calls that succeeded, and returns how many calls ended."""
     ended = caller.receive()
     now = perf_counter()
-    latencies += [now - start for start, succeeded in ended if succeeded]
+    latencies += [now - start for start, status in ended if status == OK]
     return len(ended)
 
 

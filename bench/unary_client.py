@@ -4,6 +4,7 @@ grpcio's client costs about as much CPU per call as its server, and its threads 
 load test through it would partly measure the client.
 """
 
+import re
 import socket
 import struct
 from collections import deque
@@ -15,21 +16,25 @@ PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 DATA, HEADERS, RST_STREAM, SETTINGS, PING, GOAWAY, WINDOW_UPDATE = 0, 1, 3, 4, 6, 7, 8
 END_STREAM = ACK = 1
 END_HEADERS = 4
-SETTING_INITIAL_WINDOW = 4
+SETTING_HEADER_TABLE, SETTING_INITIAL_WINDOW = 1, 4
 FIRST_WINDOW = 65_535
 WIDE_WINDOW = 1 << 30
 MAX_REQUEST_BYTES = 16_384 - 5  # one frame, less gRPC's prefix
+# How a call ended, besides gRPC's own codes.
+OK, FAILED, RESET = 0, -1, -2
 
 _FRAME_HEAD = struct.Struct(">IBI")  # length and type, flags, stream
+_STATUS = re.compile(rb"grpc-status(?:\x01(\d)|\x02(\d\d))")
 
 
 class Connection:
     """Calls one method. A call succeeded if it ended with a message, which is left unparsed.
 
     A failed unary call has no message, unless its handler sets a code and still returns one.
+    With `statuses`, the server may not compress headers, so a failure's code can be read.
     """
 
-    def __init__(self, address: str, method: str) -> None:
+    def __init__(self, address: str, method: str, statuses: bool = False) -> None:
         self._socket = connect(address)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._headers, self._later_headers = _header_blocks(address, method)
@@ -45,6 +50,8 @@ class Connection:
         self._unsent += _frame(
             SETTINGS, 0, 0, struct.pack(">HI", SETTING_INITIAL_WINDOW, WIDE_WINDOW)
         )
+        if statuses:
+            self._unsent += _frame(SETTINGS, 0, 0, struct.pack(">HI", SETTING_HEADER_TABLE, 0))
         self._unsent += _frame(WINDOW_UPDATE, 0, 0, WIDE_WINDOW.to_bytes(4))
         self._flush()
         self.receive()  # the server's settings, so that no call is timed through the handshake
@@ -61,8 +68,8 @@ class Connection:
         self._held_back.append((request, start_time))
         self._flush()
 
-    def receive(self) -> list[tuple[float, bool]]:
-        """Reads once. Returns the start time and the success of each call that ended."""
+    def receive(self) -> list[tuple[float, int]]:
+        """Reads once. Returns the start time and the status of each call that ended."""
         arrived = self._socket.recv(1 << 16)
         if not arrived:
             raise ConnectionError("the server closed the connection")
@@ -82,7 +89,8 @@ class Connection:
             elif kind == RST_STREAM or (kind == HEADERS and flags & END_STREAM):
                 if stream in self._start_times:
                     succeeded = kind == HEADERS and stream in self._answered
-                    ended.append((self._start_times.pop(stream), succeeded))
+                    status = OK if succeeded else _failure(kind, data[body:at])
+                    ended.append((self._start_times.pop(stream), status))
                     self._answered.discard(stream)
             elif stream == 0:
                 self._control(kind, flags, data[body:at])
@@ -114,6 +122,13 @@ class Connection:
         if self._unsent:
             with suppress(BlockingIOError):
                 del self._unsent[: self._socket.send(self._unsent)]
+
+
+def _failure(kind: int, body: bytes) -> int:
+    if kind == RST_STREAM:
+        return RESET
+    found = _STATUS.search(body)
+    return int(found[1] or found[2]) if found else FAILED
 
 
 def _frame(kind: int, flags: int, stream: int, body: bytes) -> bytes:

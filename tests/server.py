@@ -1,14 +1,17 @@
 """A real `palate serve`, and short ways to call it."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from queue import SimpleQueue
 
 import grpc
 import psutil
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from palate.v1 import admin_pb2, admin_pb2_grpc, data_pb2, data_pb2_grpc, feed_pb2, feed_pb2_grpc
 
@@ -27,6 +30,15 @@ def eventually(condition, seconds=60):
 
 def ids(items):
     return [item.item_id for item in items]
+
+
+def outcome(call, *args, **kwargs):
+    """The name of the status, and the message."""
+    try:
+        call(*args, **kwargs)
+    except grpc.RpcError as error:
+        return error.code().name, error.details()
+    return "OK", ""
 
 
 class Client:
@@ -98,20 +110,34 @@ class Client:
     def status(self):
         return self.admin.GetStatus(admin_pb2.GetStatusRequest(), wait_for_ready=True, timeout=60)
 
+    def health(self):
+        request = health_pb2.HealthCheckRequest()
+        response = health_pb2_grpc.HealthStub(self.channel).Check(request, timeout=60)
+        return response.ServingStatus.Name(response.status)
+
+    def stall(self, path):
+        """A call whose headers are sent, and a function that sends its request."""
+        requests = SimpleQueue()
+        call = self.channel.stream_unary(path).future(iter(requests.get, None))
+        call.add_done_callback(lambda _: requests.put(None))
+        return call, requests.put
+
     def settle(self):
         eventually(lambda: self.status().settled)
 
 
 class Server(Client):
-    def __init__(self, data, workers=1, command=None):
-        self.data, self.workers = data, workers
+    def __init__(self, data, workers=1, command=None, log=None):
+        self.data, self.workers, self.log = data, workers, log
         command = command or [*PALATE, "serve", "--workers", str(workers)]
-        self.process = subprocess.Popen(
-            [*command, "--data", data, "--listen", "127.0.0.1:0"],
-            stdout=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-        )
+        with log.open("ab") if log else nullcontext() as errors:
+            self.process = subprocess.Popen(
+                [*command, "--data", data, "--listen", "127.0.0.1:0"],
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+                start_new_session=True,
+            )
         self.printed = []
         while not self.printed or not self.printed[-1].startswith("Serving"):
             self.printed.append(self.process.stdout.readline())
@@ -141,6 +167,11 @@ class Server(Client):
         accepted = self.data / "live" / "palate.toml"
         eventually(lambda: accepted.read_text() == settings)
         self.delete("nothing")  # returns only after the keeper has told the workers
+
+    def entries(self, field="message"):
+        """From the log, if it was given a file."""
+        entries = map(json.loads, self.log.read_text().split("\n")[:-1])
+        return [entry[field] for entry in entries if field in entry]
 
     def child(self, role):
         children = psutil.Process(self.process.pid).children()

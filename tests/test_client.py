@@ -123,6 +123,7 @@ def test_reads(client, user):
     assert sorted(ids(client.rank_items(user, others).items)) == sorted(others)
     assert [len(row.items) for row in client.get_rows(user, row_size=4, row_count=2).rows] == [4, 4]
     assert client.get_status().bundle
+    assert client.explain_item(user, first, feed_id=page.feed_id).past_page.slot == 1
 
 
 def test_a_scroll_is_followed_to_its_end(client, shelf, user):
@@ -191,6 +192,11 @@ def test_a_retry_after_a_lost_reply_counts_once(connect, relay, user, count):
     assert first == second
     assert data_pb2.RecordEventsRequest.FromString(first).events[0].HasField("event_time")
     assert events == before
+
+
+def test_an_event_carries_its_teaser():
+    (request,) = calls.record_events([clicks("ann", 1)[0] | {"teaser_id": "t"}]).requests
+    assert request.events[0].teaser_id == "t"
 
 
 def test_stamped_events_can_be_sent_again(client, user):

@@ -1,6 +1,7 @@
 """Crashes, restarts and bundle swaps."""
 
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
@@ -8,10 +9,13 @@ from itertools import count
 import grpc
 import pytest
 
+import palate_client
 from palate.bundle.shelf import bundle_folder, bundle_names
 from palate.storage.served import read_served
 from palate.training.train import train
-from tests.server import PALATE, STEADY, Client, Server, eventually
+from palate.v1 import data_pb2
+from tests.server import PALATE, STEADY, Client, Server, eventually, outcome
+from tests.watched import Watched
 
 
 def like(number):
@@ -101,6 +105,56 @@ def test_dead_processes_are_replaced(data):
         eventually(lambda: not worker.is_running())
         client = Client(server.address)
         assert client.status().worker_pid != worker.pid and item not in client.feed("user-1")
+
+
+def test_a_worker_that_keeps_dying_is_replaced_ever_later(tmp_path):
+    with Watched(tmp_path / "data") as server:
+        (key := server.data / "token.key").rename(key.with_suffix(".away"))
+        server.child("worker").kill()
+        eventually(lambda: len(server.entries("pause_seconds")) > 2)
+        pauses = [pause for pause in server.entries("pause_seconds") if pause]
+        assert pauses[:2] == [0.5, 1] and server.get("/health")[0] == 503
+        key.with_suffix(".away").rename(key)
+        eventually(lambda: server.get("/health")[0] == 200)
+        client = Client(server.address)
+        assert client.health() == "SERVING" and client.status().feeds == 0
+
+
+def test_a_stopping_server_finishes_its_calls_and_says_that_it_is_stopping(tmp_path):
+    with Watched(tmp_path / "data") as server:
+        call, finish = server.stall("/palate.v1.DataService/UpsertItems")
+        server.upsert("first")  # by now the server has the earlier call
+        server.process.terminate()
+        eventually(lambda: outcome(server.upsert, "first")[0] == "UNAVAILABLE")
+        assert server.health() == "NOT_SERVING" and server.get("/health")[0] == 503
+        assert server.feed() == ["first"]
+        finish(data_pb2.UpsertItemsRequest(items=[{"item_id": "last"}]).SerializeToString())
+        assert call.code().name == "OK" and server.process.wait(60) == 0
+
+
+def test_no_call_fails_while_one_of_two_replicas_stops(tmp_path):
+    done, calls = threading.Event(), []
+
+    def call_on(client):
+        while not done.is_set():
+            client.get_feed("ann")
+            calls.append(client.record_events([like(len(calls))]))
+
+    with (
+        Watched(tmp_path / "first", "drain_seconds = 0.2") as first,
+        Server(tmp_path / "second") as second,
+        palate_client.Client(f"ipv4:{first.address},{second.address}", timeout=60) as client,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        callers = [pool.submit(call_on, client) for _ in range(8)]
+        try:
+            eventually(lambda: first.status().feeds > 20 and second.status().feeds > 20)
+            first.stop()
+            count = len(calls)
+            eventually(lambda: len(calls) > count + 20)
+        finally:
+            done.set()
+        assert [caller.exception() for caller in callers] == [None] * 8
 
 
 def test_children_end_with_their_supervisor(empty):

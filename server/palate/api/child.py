@@ -1,4 +1,4 @@
-"""A server's keeper or worker: `python -m palate.api.child ROLE DATA ADDRESS`.
+"""A server's worker or background process: `python -m palate.api.child ROLE DATA PLACE`.
 
 It prints a line when ready, and stops when its standard input closes.
 """
@@ -11,19 +11,24 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import json
+
+from palate.api.launch import LAUNCH_VARIABLE, Launch
+from palate.api.logs import start_logging
 from palate.api.roles import role_named
 from palate.errors import PalateError
 
 _KEEPER_NICENESS = 10
+_log = logging.getLogger("palate.api.child")
 
 
 def main() -> None:
-    role, data, address = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
+    role, data, place = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
+    launch = json.decode(os.environ[LAUNCH_VARIABLE], type=Launch)
     # The supervisor decides the order of stopping, also when a whole process group is signalled.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    logging.basicConfig(level=logging.WARNING, format=f"%(asctime)s {role}: %(message)s")
-    logging.getLogger("palate").setLevel(logging.INFO)
+    start_logging(role, launch.settings.log_format)
     stopping = threading.Event()
 
     def stop_with_supervisor() -> None:
@@ -31,7 +36,8 @@ def main() -> None:
         stopping.set()
 
     def on_ready() -> None:
-        os.write(1, b"ready\n")
+        with suppress(BrokenPipeError):  # the supervisor has died, so this process stops next
+            os.write(1, b"ready\n")
 
     threading.Thread(target=stop_with_supervisor, daemon=True).start()
     try:
@@ -42,9 +48,11 @@ def main() -> None:
         else:
             from palate.api.worker import run_worker
 
-            run_worker(data, address, stopping, on_ready)
+            _drained = run_worker(data, launch, place, stopping, on_ready)
+            os._exit(0)
     except PalateError as error:
-        sys.exit(f"palate: {error}")
+        _log.error("%s", error)
+        sys.exit(1)
 
 
 def _give_way() -> None:

@@ -1,52 +1,91 @@
-"""Puts a service's methods on a gRPC server, with Palate's errors as status codes."""
+"""Runs a service's methods, with Palate's errors as status codes.
+
+To gRPC each takes a stream of requests, which on the wire is no different from one. So a call can
+be refused, or dropped, before its message is read.
+"""
 
 import logging
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, NoReturn
 
 import grpc
-from google.protobuf.descriptor import ServiceDescriptor
-from google.protobuf.message_factory import GetMessageClass
+from grpc import StatusCode
 
+from palate._ext.meters import Meter, nanoseconds
+from palate.api.access import Refusal
+from palate.api.lanes import Lane
+from palate.api.methods import Method
+from palate.api.pool import InlinePool
 from palate.errors import InputError, NotFoundError, PalateError
+from palate.state.meters import DEADLINE
 
-Method = Callable[[Any, grpc.ServicerContext], Any]
+arrival: ContextVar[int] = ContextVar("arrival")  # gRPC keeps a context for each call
+_MOST_MESSAGE_BYTES = 2000  # escaped, this still fits in the 8 KiB of headers that callers take
+_LATE = Refusal(StatusCode.DEADLINE_EXCEEDED, "the deadline passed before the call's turn came")
+_INLINE = InlinePool(1)
 _log = logging.getLogger(__name__)
 
 
-def add_service(
-    server: grpc.Server,
-    descriptor: ServiceDescriptor,
-    service: object,
-    pool: ThreadPoolExecutor | None = None,
-) -> None:
-    """Methods return a message, or its bytes. With a pool, they run apart from the others."""
-    handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
-        method.name: grpc.unary_unary_rpc_method_handler(
-            _answering(getattr(service, method.name), pool),
-            request_deserializer=GetMessageClass(method.input_type).FromString,
-        )
-        for method in descriptor.methods
-    }
-    server.add_registered_method_handlers(descriptor.full_name, handlers)
+class _LateError(Exception):
+    pass
 
 
-def _answering(method: Method, pool: ThreadPoolExecutor | None) -> Method:
-    def answer(request: Any, context: grpc.ServicerContext) -> bytes:
+def answering(
+    method: Method, run: Callable[[Any, grpc.ServicerContext], Any], lane: Lane, meter: Meter
+) -> "grpc.RpcMethodHandler[Any, Any]":
+    """`run` returns a message, or its bytes."""
+    place, parse, receiving = method.place, method.parse, lane.receiving
+
+    def answer(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         try:
-            response = method(request, context)
-        except InputError as error:
-            context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-        except NotFoundError as error:
-            context.abort(grpc.StatusCode.NOT_FOUND, str(error))
-        except PalateError as error:
-            context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
-        except Exception:
-            _log.exception("%s failed", method.__name__)
-            context.abort(grpc.StatusCode.INTERNAL, "the call failed; the server's log says why")
-        return response if isinstance(response, bytes) else response.SerializeToString()
+            if (now := nanoseconds()) > lane.listen_at:
+                lane.listen()
+            receiving[context] = now
+            try:
+                packed = next(requests, None)
+            finally:
+                del receiving[context]
+            if not context.time_remaining():
+                raise _LateError
+            if packed is None:
+                raise InputError("the call came without a request")
+            response = run(parse(packed), context)
+            reply = response if isinstance(response, bytes) else response.SerializeToString()
+        except Exception as error:
+            refusal = _refusal(error, method, context)
+        else:
+            meter.call(place, 0, arrival.get())
+            return reply
+        if refusal is _LATE:
+            meter.shed(place, DEADLINE)
+        meter.call(place, refusal.code.value[0], arrival.get())
+        return context.abort(*refusal)
 
-    if pool:
-        answer.experimental_thread_pool = pool  # type: ignore[attr-defined]
-    return answer
+    answer.experimental_thread_pool = lane  # type: ignore[attr-defined]
+    return grpc.stream_unary_rpc_method_handler(answer)
+
+
+def refusing(refusal: Refusal) -> "grpc.RpcMethodHandler[Any, Any]":
+    """It takes no thread, so refusals never queue."""
+
+    def refuse(requests: Iterator[bytes], context: grpc.ServicerContext) -> NoReturn:
+        context.abort(*refusal)
+
+    refuse.experimental_thread_pool = _INLINE  # type: ignore[attr-defined]
+    return grpc.stream_unary_rpc_method_handler(refuse)
+
+
+def _refusal(error: Exception, method: Method, context: grpc.ServicerContext) -> Refusal:
+    if isinstance(error, PalateError):
+        message = str(error).encode(errors="replace")[:_MOST_MESSAGE_BYTES].decode(errors="ignore")
+        if isinstance(error, InputError):
+            return Refusal(StatusCode.INVALID_ARGUMENT, message)
+        missing = isinstance(error, NotFoundError)
+        return Refusal(StatusCode.NOT_FOUND if missing else StatusCode.UNAVAILABLE, message)
+    if isinstance(error, _LateError | grpc.RpcError):  # the latter if the caller has hung up
+        # Its deadline reaches the server a little later than it passes for the caller.
+        late = context.time_remaining() < 0.005
+        return _LATE if late else Refusal(StatusCode.CANCELLED, "the call was cancelled")
+    _log.error("%s failed", method.name, exc_info=error, extra={"method": method.name})
+    return Refusal(StatusCode.INTERNAL, "the call failed; the server's log says why")

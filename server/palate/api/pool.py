@@ -38,9 +38,13 @@ class LeanPool(ThreadPoolExecutor):
         super().__init__(1)
         self._tasks: deque[_Task] = deque()
         self._sleepers: list[threading.Lock] = []
-        self._guard = threading.Lock()
+        self._guard, self._thread_count = threading.Lock(), threads
         for _ in range(threads):
             threading.Thread(target=self._work, daemon=True).start()
+
+    def load(self) -> int:
+        """The tasks that wait or run. One that a thread is just waking for counts twice."""
+        return len(self._tasks) + self._thread_count - len(self._sleepers)
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Any:
         task = _Task(function, arguments)
@@ -64,3 +68,13 @@ class LeanPool(ThreadPoolExecutor):
                 task.function(*task.arguments)  # grpcio catches what a handler raises
                 task.done = True
                 task.call_back()
+
+
+class InlinePool(ThreadPoolExecutor):
+    """Runs a task in the thread that submits it, which the task must not keep waiting."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Any:
+        task = _Task(function, arguments)
+        function(*arguments)
+        task.done = True
+        return task

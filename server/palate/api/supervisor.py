@@ -1,61 +1,37 @@
-"""Starts the keeper and the workers, replaces any that die, and stops them in order."""
+"""Starts the background processes and the workers, replaces any that die, and stops them."""
 
 import logging
 import os
-import select
 import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec import json
 
+from palate.api.access import Keyring, check_exposure, host_and_port, is_loopback
+from palate.api.children import Child
+from palate.api.launch import LAUNCH_VARIABLE, Launch
+from palate.api.monitor import Monitor
 from palate.api.roles import background_roles
-from palate.errors import InputError, PalateError
-from palate.state.control import prepare_live
+from palate.api.tls import Certificates
+from palate.config import Settings
+from palate.errors import InputError
+from palate.state.control import LOCKED, Control, prepare_live
+from palate.state.meters import prepare_meters
 from palate.state.settings_watch import accepted_settings
 from palate.storage.locks import folder_lock
 from palate.storage.opening import PINNED_CLUSTER
 
 # One process is one core. Libraries read these when they are imported.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+# gRPC's own log is not structured, any stranger can fill it, and it may quote headers.
+_QUIET_GRPC = {"GRPC_VERBOSITY": "NONE"}
+_NOTICE_SECONDS = 5
 _STOP_SECONDS = 30
+_TICK_SECONDS = 0.25
 _log = logging.getLogger(__name__)
-
-
-class _Child:
-    def __init__(self, role: str, data: Path, address: str, env: dict[str, str]) -> None:
-        self.role = role
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "palate.api.child", role, data, address],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            env=env,
-        )
-        assert self.process.stdin and self.process.stdout
-        self._lifeline, self._output = self.process.stdin, self.process.stdout
-
-    def await_ready(self, stopping: threading.Event) -> None:
-        while not stopping.is_set():
-            if select.select([self._output], [], [], 0.1)[0]:
-                if self._output.readline():
-                    return
-                raise PalateError(f"the {self.role} could not start; see the message above")
-
-    def ask_to_stop(self) -> None:
-        self._lifeline.close()
-
-    def finish(self) -> None:
-        self.ask_to_stop()
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(_STOP_SECONDS)
-        self.process.kill()
-        self.process.wait()
-        self._output.close()
 
 
 def serve(
@@ -64,44 +40,79 @@ def serve(
     workers: int,
     stopping: threading.Event,
     on_ready: Callable[[str], None],
+    metrics: str = "",
 ) -> None:
     """Serve until `stopping` is set. `on_ready` gets the address, with port 0 resolved."""
-    with folder_lock(data, "serve"):
-        address = _free_address(listen)
+    with folder_lock(data, "serve"), ExitStack() as stack:
         prepare_live(data, workers)
         settings = accepted_settings(data)
-        roles = [*background_roles(settings), *["worker"] * workers]
-        env = os.environ | _ONE_THREAD | {PINNED_CLUSTER: json.encode(settings.cluster).decode()}
-        children = [_Child(role, data, address, env) for role in roles]
-        try:
-            for child in children:
-                child.await_ready(stopping)
-            if not stopping.is_set():
-                on_ready(address)
-            while not stopping.wait(0.5):
-                for place, child in enumerate(children):
-                    if (status := child.process.poll()) is not None:
-                        _log.error("the %s ended with status %d; replacing it", child.role, status)
-                        child.finish()
-                        children[place] = _Child(child.role, data, address, env)
-        finally:
-            # The keeper goes last, because calls that are draining may be waiting for it.
-            for child in children[-workers:]:
-                child.ask_to_stop()
-            for child in reversed(children):
-                child.finish()
+        own, metrics = settings.server, metrics or settings.server.metrics
+        addresses = [listen, metrics] if metrics else [listen]
+        Control(data).words[LOCKED] = check_exposure(data, own, addresses)
+        keyring = Keyring(data, own, speaks=True)
+        certificates = Certificates(data, own, speaks=True) if own.certificate else None
+        prepare_meters(data, workers)
+        monitor, children = Monitor(data, own), list[Child]()
+
+        def is_serving() -> bool:
+            return any(child.ready for child in children if child.role == "worker")
+
+        if metrics:
+            from palate.api.endpoint import Endpoint
+
+            listener = stack.enter_context(_listener(metrics, "--metrics"))
+            stack.enter_context(Endpoint(listener, data, keyring, certificates, is_serving))
+            metrics = _address_of(metrics, listener)
+            _log.info("metrics are at %s/metrics", metrics, extra={"metrics": metrics})
+        # Workers share their port, so they would silently share it with another server too.
+        with _listener(listen, "--listen") as probe:
+            launch = _launch(settings, _address_of(listen, probe))
+        stack.callback(_stop, children, launch)
+        os.environ[PINNED_CLUSTER] = json.encode(settings.cluster).decode()  # the monitor's too
+        env = (
+            _QUIET_GRPC | os.environ | _ONE_THREAD | {LAUNCH_VARIABLE: json.encode(launch).decode()}
+        )
+        for role in background_roles(settings):
+            children.append(Child(role, 0, data, env))
+        for place in range(workers):
+            children.append(Child("worker", place, data, env))
+        for child in children:
+            child.await_ready(stopping)
+        if stopping.is_set():
+            return
+        monitor.start(stopping)
+        on_ready(launch.address)
+        while not stopping.wait(_TICK_SECONDS):
+            monitor.count_restarts(sum(child.tend() for child in children))
+            keyring.reload()
+            if certificates:
+                certificates.reload()
 
 
-def _free_address(listen: str) -> str:
-    """Workers share their port, so they would silently share it with another server too."""
-    host, _, port = listen.rpartition(":")
-    bare_ipv6 = ":" in host and not host.startswith("[")
-    if not host or bare_ipv6 or not port.isdecimal() or int(port) > 65535:
-        raise InputError(f"cannot listen on {listen!r}; write it as 127.0.0.1:50051 or [::1]:50051")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+def _launch(settings: Settings, address: str) -> Launch:
+    if (notice := settings.server.drain_seconds) is None:
+        notice = 0 if is_loopback(address) else _NOTICE_SECONDS
+    return Launch(address, settings.server, notice)
+
+
+def _stop(children: list[Child], launch: Launch) -> None:
+    """The workers go first, because calls that are draining may be waiting for the others."""
+    for child in children:
+        if child.role == "worker":
+            child.ask_to_stop()
+    for child in reversed(children):
+        child.finish(launch.notice_seconds + _STOP_SECONDS)
+
+
+def _listener(address: str, option: str) -> socket.socket:
+    host, port = host_and_port(address)
     try:
-        with socket.create_server((host.strip("[]"), int(port)), family=family) as probe:
-            return f"{host}:{probe.getsockname()[1]}"
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-        raise InputError(f"cannot listen on {listen}: {cause}; choose another --listen") from None
+        raise InputError(f"cannot listen on {address}: {cause}; choose another {option}") from None
+
+
+def _address_of(given: str, listener: socket.socket) -> str:
+    return f"{given.rpartition(':')[0]}:{listener.getsockname()[1]}"

@@ -1,8 +1,10 @@
 """One process that answers calls."""
 
 import gc
+import logging
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
@@ -12,68 +14,128 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from palate._ext.features import FEATURES
+from palate.api.access import Keyring
 from palate.api.admin_service import AdminService
 from palate.api.data_service import DataService
 from palate.api.feed_service import FeedService
-from palate.api.handlers import add_service
-from palate.api.pool import LeanPool
+from palate.api.gate import Gate
+from palate.api.lanes import Lane
+from palate.api.launch import DRAIN_SECONDS, Launch
+from palate.api.methods import MAX_MESSAGE_BYTES
+from palate.api.tls import Certificates
 from palate.config import SOURCES
+from palate.errors import UnavailableError
 from palate.feed.live import Live
 from palate.feed.scrolls import Scrolls
 from palate.feed.serving import Feeds
+from palate.state.clicks import PageTracker
+from palate.state.control import APPLIED
+from palate.state.meters import open_meters
 from palate.state.recent import open_memory, token_key
 from palate.storage.opening import open_store
 from palate.storage.served import ServedLog
-from palate.v1 import admin_pb2, data_pb2, feed_pb2
 
-MAX_MESSAGE_BYTES = 64 << 20
-_FEED_THREADS = 4  # one would do, but a call holds its thread while its request arrives
-_WRITE_THREADS = 8
-_OTHER_THREADS = 8
-_DRAIN_SECONDS = 10
+_MAX_HEADER_BYTES = 16 << 10
+_TICK_SECONDS = 0.25
+_FLUSH_SECONDS = 0.05  # for gRPC to send the last replies
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # Between these two, gRPC refuses at random.
+    ("grpc.max_metadata_size", _MAX_HEADER_BYTES),
+    ("grpc.absolute_max_metadata_size", _MAX_HEADER_BYTES),
+    ("grpc.max_concurrent_streams", 1024),
+    # Past these, gRPC cancels calls that the gate has not seen yet, which tells callers nothing.
+    ("grpc.server.max_pending_requests", 10_000),
+    ("grpc.server.max_pending_requests_hard_limit", 10_000),
     ("grpc.so_reuseport", 1),
     ("grpc.enable_channelz", 0),
 ]
+_log = logging.getLogger(__name__)
 
 
 def run_worker(
-    data: Path,
-    address: str,
-    stopping: threading.Event,
-    on_ready: Callable[[], None],
-) -> None:
+    data: Path, launch: Launch, place: int, stopping: threading.Event, on_ready: Callable[[], None]
+) -> grpc.Server:
+    """Returns the server when it is drained. Exit without stopping it: see `_drain`."""
+    settings, tracker = launch.settings, PageTracker(open_meters(data), place)
     live, store = Live(data, stopping), open_store(data)
-    memory = open_memory(data, store)
+    memory = open_memory(data, store, lambda: live.control.words[APPLIED])
     served, scrolls = ServedLog(data, SOURCES, FEATURES), Scrolls(memory, token_key(data))
-    # Feeds have threads of their own, so that no slow write or open stream can hold them up.
-    server = grpc.server(ThreadPoolExecutor(_OTHER_THREADS), options=_OPTIONS)
-    services = (
-        (
-            feed_pb2,
-            FeedService(Feeds(live, store, served, scrolls, Random())),
-            LeanPool(_FEED_THREADS),
-        ),
-        (data_pb2, DataService(live, store, memory), LeanPool(_WRITE_THREADS)),
-        (admin_pb2, AdminService(live, store), None),
-    )
-    checks, names = health.HealthServicer(), []
-    for module, service, pool in services:
-        descriptor = module.DESCRIPTOR.services_by_name[type(service).__name__]
-        add_service(server, descriptor, service, pool)
-        checks.set(descriptor.full_name, health_pb2.HealthCheckResponse.SERVING)
-        names.append(descriptor.full_name)
+    feeds, checks = Feeds(live, store, served, scrolls, Random(), tracker), health.HealthServicer()
+    own = FeedService(feeds), DataService(live, store, memory), AdminService(live, store)
+    services: dict[str, object] = {f"palate.v1.{type(each).__name__}": each for each in own}
+    for name in services:
+        checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+    services[health.SERVICE_NAME] = checks
+
+    # One thread would do for feeds, but a call holds its thread while its request arrives.
+    lanes = {
+        name: Lane(name, threads, settings.backlog, upload_seconds)
+        for name, threads, upload_seconds in (
+            ("writes", 8, 120),
+            ("admin", 4, 10),
+            ("feeds", 4, 5),
+            ("health", 4, 2),
+        )
+    }
+    keyring = Keyring(data, settings)
+    gate = Gate(services, lanes, keyring, tracker.meter)
+    # This pool is for streams: reflection, and the start of a health watch.
+    server = grpc.server(ThreadPoolExecutor(16), interceptors=[gate], options=_OPTIONS)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection(
-        [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
-    )
-    server.add_insecure_port(address)
+    reflection.enable_server_reflection([*services, reflection.SERVICE_NAME], server)
+    gate.register(server)
+    chores = [keyring.reload, *(lane.tend for lane in lanes.values())]
+
+    _warm(feeds, stopping)  # before the port opens, and so before health can be green
+    if settings.certificate:
+        certificates = Certificates(data, settings)
+        chores.append(certificates.reload)
+        server.add_secure_port(launch.address, certificates.credentials())
+    else:
+        server.add_insecure_port(launch.address)
     gc.freeze()  # collections need not walk what was imported
     gc.set_threshold(20_000)
+    keyring.reload()
     server.start()
     on_ready()
-    stopping.wait()
+    _tend(chores, stopping.wait)
     checks.enter_graceful_shutdown()
-    server.stop(_DRAIN_SECONDS).wait()
+    leaving = threading.Timer(launch.notice_seconds, lambda: None)
+    leaving.start()
+    _tend(chores, leaving.finished.wait)
+    _drain([lanes["writes"], lanes["admin"]], [lanes["feeds"]])
     served.close()
+    return server
+
+
+def _warm(feeds: Feeds, stopping: threading.Event) -> None:
+    while True:
+        try:
+            return feeds.warm()
+        except UnavailableError as error:
+            _log.warning("waiting to serve a first feed: %s", error)
+            if stopping.wait(2):
+                raise
+
+
+def _tend(chores: list[Callable[[], None]], wait: Callable[[float], bool]) -> None:
+    while not wait(_TICK_SECONDS):
+        for chore in chores:
+            chore()
+
+
+def _drain(*groups: Collection[Lane]) -> None:
+    """Finish the calls in hand, the slow kinds first, and refuse others as UNAVAILABLE.
+
+    grpc.Server.stop would answer calls that are on their way with CANCELLED, which no client
+    retries. A connection that just closes gives UNAVAILABLE.
+    """
+    deadline = time.monotonic() + DRAIN_SECONDS
+    for lanes in groups:
+        for lane in lanes:
+            lane.closed = True
+        time.sleep(0.005)  # for a call that was let in just now
+        while any(lane.load() for lane in lanes) and time.monotonic() < deadline:
+            time.sleep(0.005)
+    time.sleep(_FLUSH_SECONDS)

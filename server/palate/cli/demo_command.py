@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from palate.cli.feed_command import show_feed
+from palate.cli.remote import server_arguments
 from palate.cli.serve_command import DEFAULT_ADDRESS, serve_until_signalled
 from palate.errors import InputError
 
@@ -26,7 +27,7 @@ def run(arguments: Namespace) -> None:
 
     def show(address: str) -> None:
         print(f"\nThe feed of {_USER}:\n")
-        show_feed(address, _USER, 10)
+        show_feed(server_arguments(address), _USER, 10)
         server = "" if address == DEFAULT_ADDRESS else f" --server {address}"
         print(
             f"\nServing on {address} until Ctrl-C. In another terminal, try:\n\n"

@@ -16,7 +16,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--listen",
         default=DEFAULT_ADDRESS,
         metavar="HOST:PORT",
-        help=f"calls are not authenticated, so keep it private (default: {DEFAULT_ADDRESS})",
+        help=f"beyond loopback, it needs API keys or mutual TLS (default: {DEFAULT_ADDRESS})",
+    )
+    parser.add_argument(
+        "--metrics", default="", metavar="HOST:PORT", help="for Prometheus (default: the setting)"
     )
     parser.add_argument(
         "--workers", type=int, default=1, metavar="N", help="processes, one a core (default: 1)"
@@ -30,16 +33,21 @@ def run(arguments: Namespace) -> None:
     def announce(address: str) -> None:
         print(f"Serving {arguments.data} on {address}", flush=True)
 
-    serve_until_signalled(arguments.data, arguments.listen, arguments.workers, announce)
+    serve_until_signalled(
+        arguments.data, arguments.listen, arguments.workers, announce, arguments.metrics
+    )
 
 
 def serve_until_signalled(
-    data: Path, listen: str, workers: int, on_ready: Callable[[str], None]
+    data: Path, listen: str, workers: int, on_ready: Callable[[str], None], metrics: str = ""
 ) -> None:
+    from palate.api.logs import start_logging
     from palate.api.supervisor import serve
+    from palate.config import load_settings
 
+    start_logging("supervisor", load_settings(data).server.log_format)
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From another thread: this one may be holding the event's lock when the signal comes.
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
-    serve(data, listen, workers, stopping, on_ready)
+    serve(data, listen, workers, stopping, on_ready, metrics)

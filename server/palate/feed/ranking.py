@@ -12,6 +12,7 @@ from palate._ext.causes import Causes
 from palate._ext.explore import ROOM, Explorer
 from palate._ext.features import Gatherer
 from palate._ext.merge import Merger
+from palate._ext.meters import Stopwatch
 from palate._ext.pages import take
 from palate._ext.rules import Rules
 from palate._ext.sampling import Picker
@@ -30,6 +31,7 @@ from palate.state import neighbours
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
 from palate.state.feed_ids import KNOWN_USER, NEWCOMERS
+from palate.state.meters import FEATURING, RULES, SOURCING, TREES
 from palate.state.profiles import decode_declared
 from palate.state.tastes import TasteMaker
 from palate.storage.served import Choice
@@ -101,6 +103,7 @@ class Ranking:
         )
         self.viewer = Viewer(self.tables, weights)
         self.merger = merger = Merger(self.viewer, _CAPACITY)
+        self.watch = Stopwatch(merger.sources)
         models = bundle.sequence, bundle.graph, bundle.aspects
         spaces = (model.items if model else _NO_ITEMS for model in models)
         self.gatherer = Gatherer(self.viewer, _CAPACITY, *spaces)
@@ -206,12 +209,17 @@ class Ranking:
     def score(self, ask: Ask, count: int, exploring: bool = False) -> Floats:
         """Of the merger's first rows: the ranker's scores, with dislikes and boosts."""
         feed, scores, rules = ask.plan.feed, self._scores, self.rules
+        watch = self.watch
+        watch.count(count)
+        watch.lap(SOURCING)
         if count:
             self.gatherer.gather(self.merger.rows, count, ask.now)
+            watch.lap(FEATURING)
             self._scorer.score(self.gatherer.features, count, scores)
             if second_pass := self.bundle.second_pass:
                 latest, features = self.viewer.latest(HISTORY), self.gatherer.features
                 second_pass.adjust(latest, self.merger.rows, features, scores, count)
+            watch.lap(TREES)
         rules.start(
             self._explorer.seat(count, scores) if exploring else count, scores,
             feed.dislike_penalty, feed.author_spacing, feed.category_spacing,
@@ -238,6 +246,7 @@ class Ranking:
             picker.swaps[:filled].tobytes(),
         )
         page = Page(rows, keys, best, sources, anchors, propensities, more, swaps, count)
+        self.watch.lap(RULES)
         return self._with_sample(page, count, ask.now) if ask.logged and filled else page
 
     def _with_sample(self, page: Page, count: int, now: int) -> Page:

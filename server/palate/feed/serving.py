@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
+from palate._ext.meters import nanoseconds
 from palate.feed.inquiry import Case
 from palate.feed.live import Live, Route
 from palate.feed.ranking import Ask, Page, Ranking
@@ -13,15 +14,18 @@ from palate.feed.rows import Row, home_rows
 from palate.feed.scrolls import Scrolls
 from palate.filtering import Filter
 from palate.ingest.rules import check_batch, check_id
-from palate.records import ServedPage, key_of, keys_of
+from palate.records import ServedPage, key_of, keys_of, wall_clock
+from palate.state.clicks import PageTracker
 from palate.state.control import BURST
 from palate.state.feed_ids import feed_id_of
+from palate.state.meters import PROFILE, REPLY
 from palate.storage.served import Sample, ServedLog, Trace
 from palate.storage.store import Profile, Store
 
 Items = TypeVar("Items")
 _STRANGER = Profile()
 _MOST_TRACED_KEYS = 1000
+_WARMING_SIZE = 20
 
 
 class Request(Struct, gc=False):
@@ -45,14 +49,33 @@ class Feeds:
     """`show` turns a page into what the caller wants, while its ranking is still at hand."""
 
     def __init__(
-        self, live: Live, store: Store, served: ServedLog, scrolls: Scrolls, random: Random
+        self,
+        live: Live,
+        store: Store,
+        served: ServedLog,
+        scrolls: Scrolls,
+        random: Random,
+        tracker: PageTracker | None = None,
     ) -> None:
         self.live, self.store, self._served, self._scrolls = live, store, served, scrolls
         self._random_bits, self._words = random.getrandbits, live.control.words
+        self._tracker = tracker
+
+    def warm(self) -> None:
+        """Reach the store, and rank a stranger's page that nobody is shown."""
+        route, case = self.case(Request("", "home", wall_clock(), _WARMING_SIZE), "")
+        ranking = route.generation.borrow()
+        try:
+            ranking.load(0, self.store.profile(0), route.plan, case.ask.now)
+            ranking.page(case.ask)
+        finally:
+            route.generation.give_back(ranking)
+        self.live.tally.feeds = 0
 
     def page(
         self, request: Request, token: str, show: Callable[[Ranking, Route, Page], Items]
     ) -> Answer[Items]:
+        began = nanoseconds()
         now, scrolls, user = request.now, self._scrolls, user_key(request.user_id)
         route = self.live.current().route(request.feed, user)
         hold_back, scroll = route.plan.served_time, scrolls.open(token, user, request.feed, now)
@@ -63,21 +86,25 @@ class Feeds:
         )  # fmt: skip
         ranking = route.generation.borrow()
         try:
+            ranking.watch.start(began)
             ranking.load(user, profile, route.plan, now, request.seconds_left)
             ranking.viewer.block(blocked := _excluded(request) + shown)
             ranking.viewer.hold(held)
+            ranking.watch.lap(PROFILE)
             page = ranking.page(ask)
             items, cohort = show(ranking, route, page), ranking.cohort
             degraded = ranking.degraded or len(shown) < 8 * scroll.length
+            trace = None
+            if page.choice and len(blocked) <= 8 * _MOST_TRACED_KEYS:
+                trace = Trace(
+                    route.plan.feed, ask.size, ask.filter, ask.earlier, blocked, held, page.choice
+                )
+            token = scrolls.advance(scroll, user, request.feed, hold_back, now, page.keys)
+            feed_id = self._log(request.user_id, route, route.feed, ask, page, cohort, trace)
+            if self._tracker:
+                self._tracker.meter.ranked(ranking.watch, degraded)
         finally:
             route.generation.give_back(ranking)
-        trace = None
-        if page.choice and len(blocked) <= 8 * _MOST_TRACED_KEYS:
-            trace = Trace(
-                route.plan.feed, ask.size, ask.filter, ask.earlier, blocked, held, page.choice
-            )
-        token = scrolls.advance(scroll, user, request.feed, hold_back, now, page.keys)
-        feed_id = self._log(request.user_id, route, route.feed, ask, page, cohort, trace)
         return Answer(items, feed_id, degraded, token if page.more else "")
 
     def rows(
@@ -91,11 +118,16 @@ class Feeds:
         )  # fmt: skip
         ranking = route.generation.borrow()
         try:
+            ranking.watch.start(nanoseconds())
             self.load(ranking, user, route, request)
+            ranking.watch.lap(PROFILE)
             for row, page in home_rows(ranking, ask, count):
                 name = f"{route.feed}/{row.kind}"
                 feed_id = self._log(request.user_id, route, name, row.ask, page, ranking.cohort)
                 answers.append((row, Answer(show(ranking, route, page), feed_id, ranking.degraded)))
+                ranking.watch.lap(REPLY)
+            if self._tracker:
+                self._tracker.meter.ranked(ranking.watch, ranking.degraded)
         finally:
             route.generation.give_back(ranking)
         return answers
@@ -136,6 +168,8 @@ class Feeds:
             page.sources, page.propensities, ask.slot, page.swaps, route.experiment, route.arm,
         )  # fmt: skip
         self._served.append(served)
+        if self._tracker:
+            self._tracker.add(served)
         if page.features:
             self._served.append_sample(Sample(served, page.features, trace))
         return feed_id

@@ -21,6 +21,7 @@ REVISION = 0  # counts the keeper's orders and the settings that it accepted; 0 
 APPLIED = 1  # the last log position that the live columns reflect
 SETTLED = 2  # the log position at which the keeper last had nothing to do, or -1
 BURST = 3  # the second in which the burst began; 0 while traffic is calm
+LOCKED = 4  # 1 once the server has had a keys file
 
 
 class Orders(Struct, frozen=True):
@@ -67,6 +68,9 @@ class Control:
         with (data / "live" / "control").open("r+b") as file:
             self.words = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
         self._bell = os.open(data / "live" / "bell", os.O_RDWR | os.O_NONBLOCK)
+
+    def close(self) -> None:
+        os.close(self._bell)
 
     def give(self, orders: Orders) -> None:
         unfinished = self._orders_file.with_suffix(".tmp")

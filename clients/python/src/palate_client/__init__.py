@@ -4,6 +4,7 @@ from palate_client.async_client import AsyncClient
 from palate_client.client import Client
 from palate_client.entries import Event, Item, Relation, User, stamp
 from palate_client.filters import Filter, age_hours, attribute, author, category
+from palate_client.security import tls
 
 __all__ = [
     "AsyncClient",
@@ -18,4 +19,5 @@ __all__ = [
     "author",
     "category",
     "stamp",
+    "tls",
 ]

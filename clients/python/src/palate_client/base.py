@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from palate_client.batches import MAX_REQUEST_BYTES
+from palate_client.security import headers_of
 from palate_client.v1 import admin_pb2, data_pb2, feed_pb2
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -35,7 +36,10 @@ _RETRIES = {
     },
 }
 _OPTIONS: dict[str, int | str] = {
-    "grpc.service_config": json.dumps({"methodConfig": [_RETRIES]}),
+    "grpc.service_config": json.dumps(
+        # If the address stands for several replicas, a retry goes to the next.
+        {"methodConfig": [_RETRIES], "loadBalancingConfig": [{"round_robin": {}}]}
+    ),
     # By default, gRPC does not retry a request above 256 KiB.
     "grpc.per_rpc_retry_buffer_size": 2 * MAX_REQUEST_BYTES,
     # By default, it waits from one second to two minutes to reconnect, and so misses the retries.
@@ -55,6 +59,7 @@ class BaseClient:
         self,
         address: str = "127.0.0.1:50051",
         *,
+        key: str | None = None,
         timeout: float = 10.0,
         connections: int = 4,
         credentials: grpc.ChannelCredentials | None = None,
@@ -64,7 +69,7 @@ class BaseClient:
         if connections < 1:
             raise ValueError(f"connections is {connections}; give 1 or more")
         self._address, self._timeout, self._credentials = address, timeout, credentials
-        self._connections = connections
+        self._connections, self._headers = connections, headers_of(key)
         self._options = list({**_OPTIONS, **(options or {})}.items())
         self._channels: list[Any] = []
         self._turns: Iterator[Senders] | None = None
@@ -81,7 +86,8 @@ class BaseClient:
                 self._channels = [self._open_channel() for _ in range(self._connections)]
                 self._turns = cycle([_senders(channel) for channel in self._channels])
             send = next(self._turns)[request.DESCRIPTOR.name]
-        return send(request, timeout=self._timeout if timeout is None else timeout)
+        timeout = self._timeout if timeout is None else timeout
+        return send(request, timeout=timeout, metadata=self._headers)
 
     def _open_channel(self) -> Any:
         if self._credentials is None:

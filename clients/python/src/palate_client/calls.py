@@ -50,6 +50,7 @@ def get_feed(
     filter: Filter | None = None,
     exclude_item_ids: Iterable[str] = (),
     explain: bool = False,
+    language: str = "",
     timeout: float | None = None,
 ) -> Call[Page]:
     """A user's ranked feed. A page_size of 0 is 20, and an empty feed is "home"."""
@@ -61,6 +62,7 @@ def get_feed(
         filter=None if filter is None else filter.message,
         exclude_item_ids=names_of(exclude_item_ids, "exclude_item_ids"),
         explain=explain,
+        language=language,
     )
     return Call([request], timeout)
 
@@ -82,6 +84,7 @@ def get_rows(
     filter: Filter | None = None,
     exclude_item_ids: Iterable[str] = (),
     explain: bool = False,
+    language: str = "",
     timeout: float | None = None,
 ) -> Call[feed_pb2.GetRowsResponse]:
     """A home page of rows, with no item twice. By default, 5 rows of 10."""
@@ -93,6 +96,7 @@ def get_rows(
         filter=None if filter is None else filter.message,
         exclude_item_ids=names_of(exclude_item_ids, "exclude_item_ids"),
         explain=explain,
+        language=language,
     )
     return Call([request], timeout)
 
@@ -106,10 +110,45 @@ def rank_items(
 
 
 def get_similar_items(
-    item_id: str, *, page_size: int = 0, explain: bool = False, timeout: float | None = None
+    item_id: str,
+    *,
+    page_size: int = 0,
+    explain: bool = False,
+    language: str = "",
+    timeout: float | None = None,
 ) -> Call[feed_pb2.GetSimilarItemsResponse]:
     """The items nearest to one item. NOT_FOUND if the server has never heard of it."""
-    request = feed_pb2.GetSimilarItemsRequest(item_id=item_id, page_size=page_size, explain=explain)
+    request = feed_pb2.GetSimilarItemsRequest(
+        item_id=item_id, page_size=page_size, explain=explain, language=language
+    )
+    return Call([request], timeout)
+
+
+def explain_item(
+    user_id: str = "",
+    item_id: str = "",
+    *,
+    feed_id: str = "",
+    page_size: int = 0,
+    page_token: str = "",
+    feed: str = "",
+    filter: Filter | None = None,
+    exclude_item_ids: Iterable[str] = (),
+    language: str = "",
+    timeout: float | None = None,
+) -> Call[feed_pb2.ExplainItemResponse]:
+    """Why a user's feed has an item, or why not. A feed_id adds that past page."""
+    request = feed_pb2.ExplainItemRequest(
+        user_id=user_id,
+        item_id=item_id,
+        feed_id=feed_id,
+        page_size=page_size,
+        page_token=page_token,
+        feed=feed,
+        filter=None if filter is None else filter.message,
+        exclude_item_ids=names_of(exclude_item_ids, "exclude_item_ids"),
+        language=language,
+    )
     return Call([request], timeout)
 
 

@@ -52,6 +52,7 @@ class Client(BaseClient):
     get_rows = _method(calls.get_rows)
     rank_items = _method(calls.rank_items)
     get_similar_items = _method(calls.get_similar_items)
+    explain_item = _method(calls.explain_item)
     upsert_items = _method(calls.upsert_items)
     delete_items = _method(calls.delete_items)
     upsert_users = _method(calls.upsert_users)

@@ -40,6 +40,7 @@ class Event(TypedDict, total=False):
     feed_id: str
     value: float | None
     query: str
+    teaser_id: str
 
 
 class Relation(TypedDict, total=False):

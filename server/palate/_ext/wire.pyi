@@ -1,0 +1,3 @@
+from typing import Any
+
+def count_fields(packed: bytes, shape: dict[int, Any]) -> tuple[int, int] | None: ...
