@@ -6,8 +6,9 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,7 @@ class Topics:
 
     def committed(self):
         asked = [ConsumerGroupTopicPartitions(self.group)]
-        found = self._about_group(self.admin.list_consumer_group_offsets, asked)
+        found = self._about_group(AdminClient.list_consumer_group_offsets, asked)
         return {(part.topic, part.partition): part.offset for part in found.topic_partitions}
 
     def settle(self):
@@ -63,13 +64,16 @@ class Topics:
 
     def members(self):
         """How many partitions each has."""
-        group = self._about_group(self.admin.describe_consumer_groups, [self.group])
+        group = self._about_group(AdminClient.describe_consumer_groups, [self.group])
         return [len(member.assignment.topic_partitions) for member in group.members]
 
     def _about_group(self, ask, groups):
         def answer():
-            with suppress(KafkaException):  # the coordinator may still be loading
-                return ask(groups)[self.group].result()
+            try:
+                return ask(self.admin, groups, request_timeout=5)[self.group].result()
+            except KafkaException:  # the coordinator is loading, or the client has lost it
+                self.admin = AdminClient(self.settings)
+                time.sleep(0.2)
 
         return eventually(answer)
 

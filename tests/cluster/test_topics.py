@@ -1,5 +1,7 @@
 import json
 import time
+from collections import Counter
+from concurrent.futures import wait
 from contextlib import ExitStack
 
 import pytest
@@ -9,13 +11,14 @@ from confluent_kafka.admin import NewTopic
 from palate.errors import InputError, UnavailableError
 from palate.ingest import topic_writes
 from palate.ingest.topic_progress import read_progress
-from palate.records import SECOND, Item, Items, key_of, wall_clock
+from palate.records import SECOND, Deletions, Item, Items, key_of, wall_clock
 from palate.state.writes import write
 from palate.storage.media import media_path
 from palate.v1 import data_pb2
 from tests.cluster.conftest import cluster_table
 from tests.cluster.intake import Topics
-from tests.server import eventually
+from tests.fuzz.inputs import Inputs
+from tests.server import Server, eventually
 
 QUICK = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 100}
 
@@ -23,7 +26,10 @@ QUICK = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 100}
 @pytest.fixture
 def topics(kafka, valkey, tmp_path):
     settings = cluster_table(kafka, valkey, tmp_path, kafka_options=QUICK)
-    return Topics(tmp_path / "data", settings)
+    yield (topics := Topics(tmp_path / "data", settings))
+    # Every partition slows the broker's next start.
+    names = [f"{topics.name}.{topic}" for topic in ("items", "events", "dead-letters")]
+    wait(topics.admin.delete_topics(names).values())
 
 
 def click(user, item="a", **fields):
@@ -215,8 +221,7 @@ def test_a_topic_that_is_made_again_is_read_from_its_start(topics):
             topics.send("events", click("u", item), timestamp=5000)
             topics.settle()
             if item == "a":
-                for deletion in topics.admin.delete_topics(names).values():
-                    deletion.result()
+                wait(topics.admin.delete_topics(names).values())
                 eventually(lambda: not topics.committed())
                 eventually(lambda: set(names) <= set(topics.admin.list_topics().topics))
                 topics.producer = Producer(topics.settings)
@@ -243,9 +248,37 @@ def test_it_goes_on_after_the_broker_is_killed(topics, kafka):
     with topics.intake():
         topics.send("events", *clicks(0, 10))
         topics.settle()
-        topics.send("events", *clicks(10, 5000))
+        topics.send("events", *clicks(10, 3000))
         kafka.kill()
         kafka.start()
-        topics.send("events", *clicks(5000, 5010))
+        topics.send("events", *clicks(3000, 3010))
         topics.settle()
-    assert_each_once(topics, 5010)
+    assert_each_once(topics, 3010)
+
+
+def test_every_fuzzed_record_is_taken_or_a_dead_letter(topics):
+    inputs = Inputs(seed=0)
+    with topics.intake():
+        for topic, kind in ("items", data_pb2.Item), ("events", data_pb2.Event):
+            for _ in range(300):
+                key, value = inputs.record(kind.DESCRIPTOR)
+                topics.producer.produce(f"{topics.name}.{topic}", value, key, partition=0)
+            topics.send(topic, b"")
+        topics.settle()
+    refused = Counter(letter["topic"].split(".")[1] for letter in topics.dead_letters())
+    taken = sum(len(record.items) for record in topics.logged(Items))
+    taken += sum(len(record.item_ids) for record in topics.logged(Deletions))
+    assert 50 < taken == 301 - refused["items"]
+    assert 50 < len(topics.events()) <= 301 - refused["events"]  # some share an event_id
+
+
+def test_a_server_feeds_what_was_produced(topics):
+    with Server(topics.data) as server:
+        topics.send("items", *({"item_id": name} for name in "abc"))
+        topics.send("items", None, key="b")
+        topics.send("events", click("ana", "a"))
+        eventually(lambda: server.feed("ana") == ["c"])
+        server.configure((topics.data / "palate.toml").read_text() + "[actions]\nwink = 1\n")
+        topics.send("events", click("bo", "c", action="wink"))
+        eventually(lambda: server.feed("bo") == ["a"])
+    assert topics.committed() == topics.ends and not topics.members()

@@ -63,7 +63,8 @@ class _Intake:
         self._items, self._events, dead_letters = self._topics
         self._letters = DeadLetters(self._cluster, dead_letters)
         self._admin = AdminClient(client_settings(self._cluster))
-        self._writer = TopicWriter(data, open_store(data), self._letters.send)
+        self._store = open_store(data)
+        self._writer = TopicWriter(data, self._store, self._letters.send)
         self._control, self._revision = Control(data), -1
         self._progress, self._trouble = Progress(), ""
 
@@ -126,6 +127,7 @@ class _Intake:
     def _take(self, batch: list[Delivery], items_id: str) -> None:
         if not batch:
             return
+        self._store.last_position()  # a store that is set up wrongly fails here, blaming no record
         words, now = self._control.words, wall_clock()
         if self._revision != (revision := words[REVISION]):
             self._revision, self._actions = revision, accepted_settings(self._data).actions
