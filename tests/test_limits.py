@@ -2,9 +2,11 @@
 
 import random
 import time
+from collections import Counter
 
 import pytest
 
+from bench.load import on_schedule, poisson_arrivals
 from palate._ext.wire import count_fields
 from palate.api.methods import MAX_MESSAGE_BYTES, MAX_READ_BYTES, METHODS
 from palate.v1 import data_pb2, feed_pb2
@@ -137,7 +139,24 @@ def test_stuck_writes_are_shed_and_dropped_while_feeds_go_on(server):
             == count
         )
     assert server.act("patient", "like", "b").recorded == 1
-    assert eventually(lambda: server.entries("lane"))[0] == "writes"
+    eventually(lambda: "writes" in server.entries("lane"))
+
+
+def test_feeds_that_keep_coming_too_fast_are_shed_cleanly(server):
+    before, statuses = server.metric("shed_calls_total", method="GetFeed"), Counter()
+
+    def is_shed():
+        arrivals = poisson_arrivals(0.2, 15_000, seed=0)
+        timeline = on_schedule(server.address, PATHS["GetFeed"], [b""], arrivals, statuses=True)
+        statuses.update(timeline.statuses.tolist())
+        return statuses[8]  # RESOURCE_EXHAUSTED
+
+    eventually(is_shed)
+    assert set(statuses) == {0, 8}
+    assert eventually(
+        lambda: server.metric("shed_calls_total", method="GetFeed") - before >= statuses[8]
+    )
+    assert eventually(lambda: outcome(server.feed)[0] == "OK")
 
 
 def test_a_caller_that_stalls_loses_its_thread(server):

@@ -8,16 +8,11 @@ import grpc
 from grpc_health.v1 import health
 
 from palate._ext.meters import Meter, nanoseconds
-from palate.api.access import Keyring, Refusal
-from palate.api.handlers import answering, arrival, refusing
+from palate.api.access import Keyring
+from palate.api.handlers import OVERLOADED, STOPPING, answering, arrival, count_refusal, refusing
 from palate.api.lanes import Lane
 from palate.api.methods import METHODS
-from palate.state.meters import DRAINING, OVERLOAD
 
-_OVERLOADED = Refusal(
-    grpc.StatusCode.RESOURCE_EXHAUSTED, "the server is overloaded; wait before you try again"
-)
-_STOPPING = Refusal(grpc.StatusCode.UNAVAILABLE, "this server is stopping; try another")
 _HEALTH_WATCH = f"/{health.SERVICE_NAME}/Watch"
 _refusing = cache(refusing)
 
@@ -51,7 +46,6 @@ class Gate(grpc.ServerInterceptor):
             if not lane.closed and lane.admits(now):
                 arrival.set(now)
                 return handler
-            refusal, cause = (_STOPPING, DRAINING) if lane.closed else (_OVERLOADED, OVERLOAD)
-            self._meter.shed(method.place, cause)
-        self._meter.call(method.place, refusal.code.value[0], now)
+            refusal = STOPPING if lane.closed else OVERLOADED
+        count_refusal(self._meter, method, refusal, now)
         return _refusing(refusal)

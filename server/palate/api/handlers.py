@@ -14,21 +14,25 @@ from grpc import StatusCode
 
 from palate._ext.meters import Meter, nanoseconds
 from palate.api.access import Refusal
-from palate.api.lanes import Lane
+from palate.api.lanes import Lane, sharing_the_gil
 from palate.api.methods import Method
 from palate.api.pool import InlinePool
 from palate.errors import InputError, NotFoundError, PalateError
-from palate.state.meters import DEADLINE
+from palate.state.meters import DEADLINE, DRAINING, OVERLOAD
 
 arrival: ContextVar[int] = ContextVar("arrival")  # gRPC keeps a context for each call
 _MOST_MESSAGE_BYTES = 2000  # escaped, this still fits in the 8 KiB of headers that callers take
 _LATE = Refusal(StatusCode.DEADLINE_EXCEEDED, "the deadline passed before the call's turn came")
+OVERLOADED = Refusal(StatusCode.RESOURCE_EXHAUSTED, "the server is overloaded; try again later")
+STOPPING = Refusal(StatusCode.UNAVAILABLE, "this server is stopping; try another")
+_SHED_CAUSES = {_LATE: DEADLINE, OVERLOADED: OVERLOAD, STOPPING: DRAINING}
 _INLINE = InlinePool(1)
 _log = logging.getLogger(__name__)
 
 
-class _LateError(Exception):
-    pass
+class _ShedError(Exception):
+    def __init__(self, refusal: Refusal) -> None:
+        self.refusal = refusal
 
 
 def answering(
@@ -39,31 +43,39 @@ def answering(
 
     def answer(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         try:
-            if (now := nanoseconds()) > lane.listen_at:
-                lane.listen()
+            if (now := nanoseconds()) > lane.pause_at and not lane.pause():
+                raise _ShedError(OVERLOADED)
             receiving[context] = now
             try:
                 packed = next(requests, None)
             finally:
                 del receiving[context]
             if not context.time_remaining():
-                raise _LateError
+                raise _ShedError(_LATE)
             if packed is None:
                 raise InputError("the call came without a request")
-            response = run(parse(packed), context)
+            if len(packed) < lane.large_bytes:
+                response = run(parse(packed), context)
+            else:
+                with sharing_the_gil():
+                    response = run(parse(packed), context)
             reply = response if isinstance(response, bytes) else response.SerializeToString()
         except Exception as error:
             refusal = _refusal(error, method, context)
         else:
             meter.call(place, 0, arrival.get())
             return reply
-        if refusal is _LATE:
-            meter.shed(place, DEADLINE)
-        meter.call(place, refusal.code.value[0], arrival.get())
+        count_refusal(meter, method, refusal, arrival.get())
         return context.abort(*refusal)
 
     answer.experimental_thread_pool = lane  # type: ignore[attr-defined]
     return grpc.stream_unary_rpc_method_handler(answer)
+
+
+def count_refusal(meter: Meter, method: Method, refusal: Refusal, arrived: int) -> None:
+    if (cause := _SHED_CAUSES.get(refusal)) is not None:
+        meter.shed(method.place, cause)
+    meter.call(method.place, refusal.code.value[0], arrived)
 
 
 def refusing(refusal: Refusal) -> "grpc.RpcMethodHandler[Any, Any]":
@@ -83,7 +95,9 @@ def _refusal(error: Exception, method: Method, context: grpc.ServicerContext) ->
             return Refusal(StatusCode.INVALID_ARGUMENT, message)
         missing = isinstance(error, NotFoundError)
         return Refusal(StatusCode.NOT_FOUND if missing else StatusCode.UNAVAILABLE, message)
-    if isinstance(error, _LateError | grpc.RpcError):  # the latter if the caller has hung up
+    if isinstance(error, _ShedError):
+        return error.refusal
+    if isinstance(error, grpc.RpcError):  # the caller has hung up
         # Its deadline reaches the server a little later than it passes for the caller.
         late = context.time_remaining() < 0.005
         return _LATE if late else Refusal(StatusCode.CANCELLED, "the call was cancelled")

@@ -42,6 +42,9 @@ class LeanPool(ThreadPoolExecutor):
         for _ in range(threads):
             threading.Thread(target=self._work, daemon=True).start()
 
+    def running(self) -> int:
+        return self._thread_count - len(self._sleepers)
+
     def load(self) -> int:
         """The tasks that wait or run. One that a thread is just waking for counts twice."""
         return len(self._tasks) + self._thread_count - len(self._sleepers)

@@ -19,7 +19,7 @@ from palate.api.admin_service import AdminService
 from palate.api.data_service import DataService
 from palate.api.feed_service import FeedService
 from palate.api.gate import Gate
-from palate.api.lanes import Lane
+from palate.api.lanes import Lane, QuickLane
 from palate.api.launch import DRAIN_SECONDS, Launch
 from palate.api.methods import MAX_MESSAGE_BYTES
 from palate.api.tls import Certificates
@@ -70,13 +70,10 @@ def run_worker(
 
     # One thread would do for feeds, but a call holds its thread while its request arrives.
     lanes = {
-        name: Lane(name, threads, settings.backlog, upload_seconds)
-        for name, threads, upload_seconds in (
-            ("writes", 8, 120),
-            ("admin", 4, 10),
-            ("feeds", 4, 5),
-            ("health", 4, 2),
-        )
+        "feeds": QuickLane("feeds", 4, settings.backlog, upload_seconds=5),
+        "writes": Lane("writes", 8, settings.backlog, upload_seconds=120),
+        "admin": Lane("admin", 4, settings.backlog, upload_seconds=10),
+        "health": Lane("health", 4, settings.backlog, upload_seconds=2),
     }
     keyring = Keyring(data, settings)
     gate = Gate(services, lanes, keyring, tracker.meter)
