@@ -15,6 +15,8 @@ from palate.errors import UnavailableError
 from palate.progress import Say, progress_bar
 from palate.records import MODALITIES, Item, Modality
 from palate.state.embeddings import Embedder, source_of
+from palate.training.batch import current_batch
+from palate.training.batch_embedder import BatchEmbedder
 from palate.training.dataset import Likes, Mask
 from palate.training.encoder_shelf import installed_encoder
 from palate.training.pairs import visit_pairs
@@ -37,7 +39,7 @@ class Embedding:
             if not (encoder := self._encoder(modality)):
                 continue
             folder = shutil.copytree(encoder, self._folder / modality)
-            with closing(Embedder(self._data, modality, folder, _cores())) as embedder:
+            with closing(self._embedder(modality, folder)) as embedder:
                 with progress_bar(f"reading {modality}", len(self._items), " items") as bar:
                     part = embedder.embed(self._items, bar.update)
                 if modality == "video" and self._fit(embedder, part, likes, aside, random):
@@ -52,6 +54,11 @@ class Embedding:
             else:
                 shutil.rmtree(folder)
         return parts
+
+    def _embedder(self, modality: Modality, folder: Path) -> Embedder:
+        if current_batch().remote:
+            return BatchEmbedder(self._data, modality, folder)
+        return Embedder(self._data, modality, folder, _cores())
 
     def _encoder(self, modality: Modality) -> Path | None:
         settings, name = self._settings, getattr(self._settings, modality)

@@ -1,6 +1,6 @@
 """Makes the ranker's training rows, by serving past moments that the sources have not seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -12,20 +12,16 @@ from palate._ext.features import FEATURES
 from palate.bundle.second_pass import HISTORY
 from palate.config import FeedSettings
 from palate.feed.plan import Plan
-from palate.feed.ranking import Ask, Ranking
 from palate.feed.untrained import UntrainedScorer
-from palate.progress import progress_bar
-from palate.records import HOUR, Floats, Keys, Rows
-from palate.training.dataset import Histories, Likes, Mask
-from palate.training.replay import Replay
+from palate.records import Floats, Keys, Rows
+from palate.training.dataset import Likes, Mask
+from palate.training.stretches import Stage, Stretch
 
 GROUP_SIZE = 48  # the liked item, then a sample of the other candidates
 _REQUESTS = 48_000
 _SMALL_LOG = 8_000  # likes; a tenth of fewer would be too few to train on
-_STEPS = 400
 _USER_BITS = 2**31 - 1
 _HIDING_SHARE = 0.25
-_SEARCH_TIME = HOUR // 2
 _EXPOSURE_POWER = 0.5
 _EXPOSURE_PRIOR = 20  # impressions
 _COVISITS = [
@@ -49,14 +45,15 @@ class Examples(NamedTuple):
     rows: Rows  # (requests, GROUP_SIZE); -1 where there is no candidate, and on served pages
     histories: Rows  # (requests, HISTORY): the latest liked rows, latest first, then -1
 
-    def joined(self, other: "Examples") -> "Examples":
+    def joined(self, *others: "Examples") -> "Examples":
+        parts = self, *others
         return Examples(
-            np.concatenate([self.features, other.features]),
-            np.concatenate([self.offsets, other.offsets]),
-            np.concatenate([self.users, other.users]),
-            self.asked + other.asked,
-            np.concatenate([self.rows, other.rows]),
-            np.concatenate([self.histories, other.histories]),
+            np.concatenate([part.features for part in parts]),
+            np.concatenate([part.offsets for part in parts]),
+            np.concatenate([part.users for part in parts]),
+            sum(part.asked for part in parts),
+            np.concatenate([part.rows for part in parts]),
+            np.concatenate([part.histories for part in parts]),
         )
 
 
@@ -89,37 +86,8 @@ def is_checked(user_keys: Keys | Rows) -> Mask:
     return (user_keys & _USER_BITS) % 12 == 0
 
 
-def replayed(
-    replay: Replay, ranking: Ranking, plan: Plan, histories: Histories, asked: Likes
-) -> Iterator[tuple[int, Ask, int, int]]:
-    """For each like that a source proposed: its place in `asked`, its request, the number of
-    candidates that the ranking then holds, and its own place among them."""
-    order = np.argsort(asked.times, kind="stable")
-    requests = zip(order.tolist(), *(column[order].tolist() for column in asked), strict=True)
-    with progress_bar("replaying", len(order), " feeds") as bar:
-        for step, (number, user, row, time, place) in enumerate(requests):
-            if step % (len(order) // _STEPS + 1) == 0:
-                replay.advance(time)
-                bar.update(step - bar.n)
-            # The query that found an item would foretell it, and no feed was asked in between.
-            profile = histories.profile(
-                user, place, time, _SEARCH_TIME * bool(histories.searched[place])
-            )
-            ranking.load(int(histories.user_keys[user]), profile, plan, time)
-            count = ranking.propose(ask := Ask(plan, 1, time, step))
-            liked = np.flatnonzero(ranking.merger.rows[:count] == row)
-            if count > 1 and len(liked):
-                yield number, ask, count, liked[0]
-
-
 def make_examples(
-    replay: Replay,
-    ranking: Ranking,
-    feed: FeedSettings,
-    histories: Histories,
-    asked: Likes,
-    presented: Mask,
-    random: np.random.Generator,
+    feed: FeedSettings, presented: Mask, stage: Stage, shard: Iterable[Stretch]
 ) -> Examples:
     """A like that was `presented` owes something to how much its item was shown. An offset takes
     that part, so that the trees do not learn to show again what was shown before."""
@@ -127,32 +95,35 @@ def make_examples(
     plan = Plan(
         structs.replace(feed, authors="everyone", filter=None, pinned=(), fill=True, draw="ranked")
     )
-    impressions, requests = replay.columns.items["impressions"], len(asked.rows)
+    ranking, requests, asked = stage.ranking, len(presented), 0
+    impressions = ranking.columns.items["impressions"]
     features = np.zeros((requests, GROUP_SIZE, len(FEATURES)), np.float32)
     offsets = np.full((requests, GROUP_SIZE), -np.inf, np.float32)
     rows, latest = no_rows(requests)
     users: list[int] = []
-    for number, ask, count, liked in replayed(replay, ranking, plan, histories, asked):
-        ranking.gatherer.gather(ranking.merger.rows, count, ask.now)
-        chosen, offset = _sample(ranking.gatherer.features, count, liked, random)
-        group = features[len(users), : len(chosen)]
-        group[:] = ranking.gatherer.features[:, chosen].T
-        if presented[number]:
-            exposure = impressions[ranking.merger.rows[chosen]] + _EXPOSURE_PRIOR
-            offset += _EXPOSURE_POWER * np.log(exposure, dtype=np.float32)
-        offsets[len(users), : len(chosen)] = offset
-        rows[len(users), : len(chosen)] = ranking.merger.rows[chosen]
-        latest[len(users), : min(ranking.viewer.liked_count, HISTORY)] = ranking.viewer.latest(
-            HISTORY
-        )
-        _hide_history(group, random)
-        users.append(int(histories.user_keys[asked.users[number]]) & _USER_BITS)
+    for stretch in shard:
+        random = np.random.default_rng(stretch.step)  # so that the sharding changes no row
+        asked += len(stretch.requests)
+        for request, ask, count, liked in stage.play(stretch, plan):
+            ranking.gatherer.gather(ranking.merger.rows, count, ask.now)
+            chosen, offset = _sample(ranking.gatherer.features, count, liked, random)
+            group = features[len(users), : len(chosen)]
+            group[:] = ranking.gatherer.features[:, chosen].T
+            if presented[request.number]:
+                exposure = impressions[ranking.merger.rows[chosen]] + _EXPOSURE_PRIOR
+                offset += _EXPOSURE_POWER * np.log(exposure, dtype=np.float32)
+            offsets[len(users), : len(chosen)] = offset
+            rows[len(users), : len(chosen)] = ranking.merger.rows[chosen]
+            history = ranking.viewer.latest(HISTORY)
+            latest[len(users), : len(history)] = history
+            _hide_history(group, random)
+            users.append(request.user & _USER_BITS)
     kept = len(users)
     return Examples(
         features[:kept],
         offsets[:kept],
         np.array(users, np.int32),
-        requests,
+        asked,
         rows[:kept],
         latest[:kept],
     )

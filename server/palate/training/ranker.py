@@ -10,6 +10,7 @@ from palate._ext.features import FEATURES
 from palate.config import RankerSettings
 from palate.progress import Say, progress_bar
 from palate.records import Floats
+from palate.training.batch import current_batch
 from palate.training.examples import Examples, is_checked
 from palate.training.foreign_ranker import compile_foreign
 from palate.training.forest_compiler import compile_forest
@@ -51,7 +52,10 @@ def fit_ranker(
             f"By {attention.swaps:,} swaps, the second slot gets {second:.0%} of the first's "
             f"attention, and the tenth {tenth:.0%}."
         )
-    booster, lift = train_ranker(examples, settings)
+    batch = current_batch()
+    booster, lift = batch.call(
+        "training the ranker", train_ranker, examples, settings, batch.threads
+    )
     booster.save_model(folder / XGBOOST_FILE)
     compile_forest(booster, folder, settings.scorer)
     say(
@@ -66,15 +70,17 @@ def fit_ranker(
     return True
 
 
-def train_ranker(examples: Examples, settings: RankerSettings) -> Ranker:
+def train_ranker(examples: Examples, settings: RankerSettings, threads: int = 0) -> Ranker:
     """Softmax over the candidates, so a score is a log-odds and a temperature has a meaning."""
     checked = is_checked(examples.users)
     if not 0.02 < checked.mean() < 0.3:  # too few users to split by
         checked = np.arange(len(checked)) % 12 == 0
     offsets, checked_offsets = examples.offsets[~checked], examples.offsets[checked]
     real = np.isfinite(examples.offsets)  # a served page fills only a part of its group
-    rows = xgboost.QuantileDMatrix(examples.features[real & ~checked[:, None]], max_bin=128)
-    checked_rows = xgboost.DMatrix(examples.features[real & checked[:, None]])
+    rows = xgboost.QuantileDMatrix(
+        examples.features[real & ~checked[:, None]], max_bin=128, nthread=threads
+    )
+    checked_rows = xgboost.DMatrix(examples.features[real & checked[:, None]], nthread=threads)
     trained = real[~checked]
     parameters: dict[str, Any] = {
         "max_depth": settings.depth,
@@ -85,6 +91,7 @@ def train_ranker(examples: Examples, settings: RankerSettings) -> Ranker:
         "max_delta_step": 2,
         "colsample_bytree": 0.5,
         "base_score": 0,
+        "nthread": threads,
         "disable_default_eval_metric": True,
     }
     booster = xgboost.Booster(parameters, [rows, checked_rows])

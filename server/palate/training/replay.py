@@ -11,15 +11,22 @@ from palate.state.facts import UNDATED
 from palate.state.shortlists import Shortlists
 
 
+def in_order(events: Table, rows: Rows) -> tuple[Table, Rows]:
+    """By time. Those that are so already are not copied."""
+    if (events["time"][1:] >= events["time"][:-1]).all():
+        return events, rows
+    order = np.argsort(events["time"], kind="stable")
+    return events[order], rows[order]
+
+
 class Replay:
     """Starts with no event counted, and only moves forward."""
 
     def __init__(self, final: Columns, events: Table, rows: Rows, weights: ActionWeights) -> None:
         self.columns = columns = copied_columns(final, None)
-        order = np.argsort(events["time"], kind="stable")
-        self._events = events[order]
+        self._events, self._rows = in_order(events, rows)
         self._times = self._events["time"].copy()
-        self._rows, self._weights, self._counted = rows[order], weights, 0
+        self._weights, self._counted = weights, 0
         # Hidden or deleted items that were engaged with must have been on show then.
         self._until = columns.until[: columns.count].copy()
         declared = columns.listings["flags"][: columns.count] & DECLARED != 0

@@ -17,6 +17,8 @@ from palate.storage.marks import count_marked, marked_items
 from palate.storage.media import remove_unused_media
 from palate.storage.opening import existing_store
 from palate.storage.store import Store
+from palate.training.batch import batch_of, current_batch
+from palate.training.batch_tastes import make_all_tastes
 from palate.training.choosing import Allowance, with_set_sources
 from palate.training.dataset import Dataset, read_dataset
 from palate.training.examples import Examples
@@ -45,13 +47,15 @@ def train(
     """
     deadline = budget and monotonic() + budget
     settings, store = load_settings(data), existing_store(data)
-    with store.exclusively("train"), shelf.new_bundle(data) as folder:
+    with store.exclusively("train"), batch_of(data, say), shelf.new_bundle(data) as folder:
         dataset = current_dataset(data)
         baseline = None if force else current_baseline(data, dataset.position)
         worse = Training(dataset, settings, data, folder, now or wall_clock(), say).run(
             baseline, deadline
         )
         name = shelf.publish(data, folder, dataset.position, hold or bool(worse))
+        if current_batch().remote and not (hold or worse):
+            _make_tastes(data, name, say)
     _report_marks(store, say)
     if baseline:
         _report_dropped(data, baseline.name, name, say)
@@ -75,12 +79,19 @@ def current_dataset(data: Path) -> Dataset:
 def training_rows(data: Path, say: Say) -> tuple[Examples, list[str]]:
     """What the ranker would learn from under the settings, and each catalogue row's id."""
     settings, dataset = load_settings(data), current_dataset(data)
-    with TemporaryDirectory(prefix="evaluate-", dir=data) as scratch:
+    with TemporaryDirectory(prefix="evaluate-", dir=data) as scratch, batch_of(data, say):
         training = Training(dataset, settings, data, Path(scratch), wall_clock(), say)
         trials, start = training.prepare()
         trial = with_set_sources(trials, start, settings.models, Allowance.of(settings.models))
         examples = trials.past.examples(trial.bundle)
         return examples.joined(trials.served.examples), training.item_ids()
+
+
+def _make_tastes(data: Path, name: str, say: Say) -> None:
+    try:
+        say(f"Made the tastes of {make_all_tastes(data, name):,} users.")
+    except PalateError as error:  # the bundle is published, and serves without them
+        say(f"Left the remaining tastes to the server: {error}.")
 
 
 def _report_dropped(data: Path, old: str, new: str, say: Say) -> None:
