@@ -50,7 +50,7 @@ def two_nodes(home):
     # Even with usage statistics off, the head asks the clouds' metadata servers unless it has this
     # file, and reports that they are off unless it has no URL.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    variables = {"HOME": str(home), "OMP_NUM_THREADS": "1"}
+    variables = {"HOME": str(home), "TMPDIR": str(home), "OMP_NUM_THREADS": "1"}
     variables |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "none"}
     with subprocess.Popen(
         [sys.executable, "-m", __name__],
