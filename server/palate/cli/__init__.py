@@ -30,6 +30,7 @@ _COMMANDS = {
 }
 _WITHOUT_DATA = {"feed", "explain", "simulate"}
 _WITH_ACTIONS = {"encoder", "experiment", "teasers", "key", "bundle"}  # they add --data themselves
+_LOCAL = {"key"}  # a key can be revoked while the cluster is down
 _TRAINING_LIBRARIES = {
     "duckdb", "huggingface_hub", "implicit", "matplotlib", "onnx", "onnxscript", "scipy",
     "threadpoolctl", "timm", "torch", "torchvision", "tqdm", "transformers", "treelite", "xgboost",
@@ -49,10 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 "--data", type=Path, required=True, metavar="DIR", help="Palate's data folder"
             )
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, command=name)
     arguments = parser.parse_args(argv)
     try:
-        with _in_step(getattr(arguments, "data", None)):
+        with _in_step(arguments.command, getattr(arguments, "data", None)):
             arguments.run(arguments)
     except ModuleNotFoundError as error:
         if not (extra := _EXTRAS.get(error.name or "")):
@@ -66,11 +67,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 @contextmanager
-def _in_step(data: Path | None) -> Iterator[None]:
+def _in_step(command: str, data: Path | None) -> Iterator[None]:
     """In a cluster, a command starts from what the others have, and shares what it changes."""
     from palate.config import cluster_of
 
-    if not (data and data.is_dir() and cluster_of(data).kafka):
+    if command in _LOCAL or not (data and data.is_dir() and cluster_of(data).kafka):
         yield
         return
     from palate.state.folding import fold
@@ -82,7 +83,8 @@ def _in_step(data: Path | None) -> Iterator[None]:
     try:
         yield
     finally:
-        sync(data)
+        if command != "serve":  # which shares as it goes, and must stop well in any case
+            sync(data)
 
 
 def _fail(message: str) -> int:

@@ -16,6 +16,7 @@ from palate.state.writes import finish_interrupted_import
 from palate.storage.marks import count_marked, marked_items
 from palate.storage.media import remove_unused_media
 from palate.storage.opening import existing_store
+from palate.storage.sharing import sync
 from palate.storage.store import Store
 from palate.training.batch import batch_of, current_batch
 from palate.training.batch_tastes import make_all_tastes
@@ -54,6 +55,7 @@ def train(
             baseline, deadline
         )
         name = shelf.publish(data, folder, dataset.position, hold or bool(worse))
+        sync(data)
         if current_batch().remote and not (hold or worse):
             _make_tastes(data, name, say)
     _report_marks(store, say)
