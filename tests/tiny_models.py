@@ -77,6 +77,21 @@ def tiny_timm(folder):
     return folder
 
 
+@seeded()
+def tiny_t5(folder, words, **config):
+    """Each of `words` is one token, and any other word is spelt out."""
+    from transformers import T5Config, T5ForConditionalGeneration, T5Tokenizer
+
+    pieces = [(mark, 0.0) for mark in ("<pad>", "</s>", "<unk>")]
+    pieces += [(piece, -20.0) for piece in "▁" + string.ascii_letters + string.digits + ".,$%"]
+    pieces += [(f"▁{word}", -5.0) for word in dict.fromkeys(words)]
+    T5Tokenizer(vocab=pieces, extra_ids=0).save_pretrained(folder)
+    shape = {"d_model": 32, "d_kv": 16, "num_heads": 2, "d_ff": 64, "num_layers": 2}
+    config = shape | {"vocab_size": len(pieces), "decoder_start_token_id": 0} | config
+    _save(T5ForConditionalGeneration(T5Config(**config)), folder)
+    return folder
+
+
 def _save(model, folder):
     import torch
     from transformers import logging

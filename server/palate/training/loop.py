@@ -24,6 +24,7 @@ class Schedule(NamedTuple):
     warm_up: int = 0
     seconds: float = inf
     anneal: bool = False  # the rate falls to 0 as the steps or the seconds run out
+    clip: float = inf  # the gradient's greatest norm
 
 
 class Fitted(NamedTuple):
@@ -75,6 +76,8 @@ def fit(
             model.train()
             optimiser.zero_grad()
             batch_loss().backward()
+            if schedule.clip < inf:
+                torch.nn.utils.clip_grad_norm_(trained, schedule.clip)
             optimiser.step()
             bar.update()
             if step % schedule.check_every and step < schedule.steps and spent < 1:

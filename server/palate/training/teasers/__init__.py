@@ -1,0 +1,1 @@
+"""Other headlines for items: a fine-tuned writer, its reward, and a guard against inventions."""
