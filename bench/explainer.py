@@ -2,8 +2,8 @@
 
     python -m bench.explainer reviews.jsonl.gz DATA
 
-The reviews are imported into the new folder DATA and trained on with the defaults. The explainer
-and the judges then learn that bundle's scores for three quarters of the users.
+The reviews are imported into the new folder DATA and trained on, by a ranker that reads none of
+their text. The explainer and the judges then learn its scores for three quarters of the users.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from palate.bundle.explainer import Explainer
 from palate.bundle.explainer_reader import Reader
 from palate.bundle.projection import unit
 from palate.bundle.shelf import bundle_folder, bundle_names
-from palate.config import EncoderSettings, Settings
+from palate.config import SETTINGS_FILE, EncoderSettings, Settings
 from palate.feed.ranking import Ranking
 from palate.ingest.importer import import_files
 from palate.records import Floats, Item, wall_clock
@@ -116,11 +116,10 @@ class Study:
         sums = [[items[one.liked[:n]].sum(axis=0) for n in looks.WINDOWS] for one in self.scored]
         return np.array([unit(np.array(own)) for own in sums])
 
-    def judge(self, sentences: Floats, allowed: Mask) -> Judge:
-        """It learns from those of the cases that are `allowed` and not tested."""
-        keys = self.lessons.user_keys
+    def judge(self, sentences: Floats, allowed: Mask, stopping: Mask) -> Judge:
+        """It learns from the `allowed` cases that are not tested, less those that stop it."""
         taught = np.setdiff1d(np.flatnonzero(allowed), self.tested)
-        stops = keys[taught] // 4 % 10 == 0
+        stops = stopping[taught]
         with seeded(1):
             judge = Judge(self.lessons, sentences, self.tastes(sentences))
         judge.learn(torch.tensor(taught[~stops]), torch.tensor(taught[stops]))
@@ -176,7 +175,7 @@ class Study:
 
 
 def best(slack: float, merits: Floats, words: Floats, picked: list[int]) -> list[int]:
-    """For each picked sentence, the best other or same one that is within so many words of it."""
+    """For each picked sentence, the best of those that are within so many words of it."""
     chosen: list[int] = []
     for place in picked:
         excess = np.where(words > 0, (np.abs(words - words[place]) - slack).clip(0), inf)
@@ -198,6 +197,7 @@ def main() -> None:
     torch.set_num_threads(1)
     if not bundle_names(data := arguments.data):
         import_files(data, reviews=arguments.reviews)
+        (data / SETTINGS_FILE).write_text("[models]\naspects = false\n")
         train(data)
     with tempfile.TemporaryDirectory() as folder:
         study = Study(data, arguments.fold, Path(folder))
@@ -205,12 +205,12 @@ def main() -> None:
     encoded = study.embedded(data)
     methods = {"explainer": picked} | study.rivals(picked, encoded)
     print(f"{len(picked):,} cases of {study.users.max() + 1} held-out users, with 95% intervals")
-    odd = study.lessons.rows[study.lessons.places] % 2 == 1
-    every = np.ones_like(odd)
+    rows, users = study.lessons.rows[study.lessons.places], study.lessons.user_keys
+    odd, every = rows % 2 == 1, np.ones(len(rows), bool)
     print("Fidelity, by a judge that learned from every item")
-    study.show_fidelity(study.judge(encoded, every), methods, every)
+    study.show_fidelity(study.judge(encoded, every, users // 4 % 10 == 0), methods, every)
     print("On half of the items, by a judge that learned from the other half")
-    study.show_fidelity(study.judge(encoded, ~odd), methods, odd)
+    study.show_fidelity(study.judge(encoded, ~odd, rows % 10 == 8), methods, odd)
     print("Presentation")
     for name, selections in methods.items():
         study.show_presentation(name, selections)

@@ -52,8 +52,8 @@ class Judge(nn.Module):
             return self.errors(*at_random(cases[torch.randint(len(cases), (256,))])).mean()
 
         with seeded(1):
-            fixed = at_random(checked)
-        schedule = Schedule(2000, 400, 3e-3, 6, decay=0.05, anneal=True)
+            fixed = at_random(checked[torch.randperm(len(checked))[:4096]])
+        schedule = Schedule(2000, 100, 3e-3, 20, decay=0.05, anneal=True)
         fit("judge", self, loss, lambda: float(self.errors(*fixed).mean()), schedule)
 
     @torch.no_grad()

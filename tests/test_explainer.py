@@ -177,6 +177,7 @@ def test_a_review_that_may_name_its_writer_is_found(text):
         "I am happy with it, and this is a bargain at $19.99.",
         "It fits my 2012 Strat.Comes with 10-46 strings.",
         "My wife loves it. Thanks for reading.",
+        "It installs in an instant.",
     ],
 )
 def test_an_ordinary_review_is_not(text):

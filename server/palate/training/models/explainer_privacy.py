@@ -26,7 +26,7 @@ _INTRODUCTION = re.compile(
       | (call|text|contact|e-?mail|message|dm|pm|find|follow|add|reach)\s+me
       | (i|we)\s+(live|work|teach|study)\s+(in|at|on|for|near)\s+(the\s+)?(?-i:[A-Z0-9])
       | (my|our)\s+({_KIN}|band|company|shop),?\s+(is\s+)?((called|named)|{_NAME})
-      | instagram|insta|twitter|tiktok|facebook|snapchat|telegram|whatsapp|discord|soundcloud
+      | (insta(gram)?|twitter|tiktok|facebook|snapchat|telegram|whatsapp|discord|soundcloud)\b
     )
     | (^|[.!?]\s+){_NAME}(\s{_NAME})?\s+here\s?[,.!:]
     """,

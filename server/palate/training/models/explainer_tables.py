@@ -25,7 +25,8 @@ from palate.training.loop import seeded
 from palate.training.models.explainer_privacy import has_contact, identifies, names_a_person
 
 CATEGORY = "category"
-_MOST_REVIEWS = 200_000
+_MOST_REVIEWS = 100_000
+_LEAST_REVIEWS = 4  # for each item, while they last
 _MOST_WORDS = 30_000
 _LEAST_WRITERS = 5  # a hash does not hide a word, so none is kept that could be one person's
 _LEAST_ITEMS = 3  # a rarer word or label would be an item's id
@@ -69,19 +70,20 @@ def save_tables(
 
 
 def _fit_to_show(keys: list[int], written: dict[int, bytes]) -> list[list[Review]]:
-    """Each item's latest reviews that name nobody."""
+    """Each item's latest reviews that name nobody. The first items go first."""
     by_item = defaultdict(list)
     for user, packed in written.items():
         for review in reviews_in(packed):
             review.user = user
             by_item[review.item].append(review)
-    most = min(_MOST_REVIEWS // max(len(by_item.keys() & keys), 1), reader.REVIEWS)
-
-    def latest(reviews: list[Review]) -> list[Review]:
-        reviews.sort(key=lambda review: -review.time)
-        return list(islice((r for r in reviews if r.text and not identifies(r)), most))
-
-    return [latest(by_item[key]) for key in keys]
+    share = _MOST_REVIEWS // max(len(by_item.keys() & keys), 1)
+    most, left, kept = min(max(share, _LEAST_REVIEWS), reader.REVIEWS), _MOST_REVIEWS, []
+    for key in keys:
+        latest = sorted(by_item[key], key=lambda review: -review.time)
+        fit = (review for review in latest if review.text and not identifies(review))
+        kept.append(list(islice(fit, min(most, left))))
+        left -= len(kept[-1])
+    return kept
 
 
 def _labels(items: list[Item]) -> list[list[Label]]:
