@@ -45,6 +45,8 @@ def with_set_sources(
 ) -> Trial:
     if models.graph:  # first, as it is refused if there is no graph
         trial = trials.with_graph(trial, models.graph, allowance.other)
+    if models.aspects and trials.material.reviews:
+        trial = trials.with_aspects(trial, allowance.other)
     if models.sequence:
         trial = trials.with_sequence(trial, allowance.sequence)
     return trial

@@ -16,6 +16,7 @@ from palate.config import GraphModel, RankerSettings, SecondPassModel
 from palate.records import Floats, Rows
 from palate.training.dataset import Mask
 from palate.training.examples import GROUP_SIZE, Examples
+from palate.training.models.aspect_training import fit_aspects
 from palate.training.models.material import Material
 from palate.training.models.second_pass import fit_second_pass
 from palate.training.models.sequence import SequenceTraining
@@ -33,10 +34,11 @@ class Trial:
     folders: dict[str, Path] = field(default_factory=dict)  # by their names in a bundle
     seconds: float = 0.0  # that the steps took
     examples: Examples | None = None  # those that its ranker learned from
-    finish: Callable[[], None] = lambda: None
+    finishes: tuple[Callable[[], None], ...] = ()  # bring in the held-out likes
 
     def keep(self, folder: Path, shown: Rows) -> None:
-        self.finish()
+        for finish in self.finishes:
+            finish()
         for name, source in self.folders.items():
             if name in (parts.SEQUENCE_FOLDER, parts.GRAPH_FOLDER):
                 narrow_index(source, shown)
@@ -64,11 +66,24 @@ class Trials:
         if tried is trial:
             return trial
         folder = tried.folders[parts.SEQUENCE_FOLDER]
-        return replace(tried, finish=lambda: training.catch_up(seconds, folder))
+        return replace(
+            tried, finishes=(*tried.finishes, lambda: training.catch_up(seconds, folder))
+        )
 
     def with_graph(self, trial: Trial, name: GraphModel, seconds: float) -> Trial:
         material = self.material._replace(seconds=seconds)
         return self._step(trial, parts.GRAPH_FOLDER, lambda at: fit_graph_space(name, material, at))
+
+    def with_aspects(self, trial: Trial, seconds: float) -> Trial:
+        material, finishes = self.material._replace(seconds=seconds), list(trial.finishes)
+
+        def fit(folder: Path) -> bool:
+            if finish := fit_aspects(material, folder):
+                finishes.append(finish)
+            return bool(finish)
+
+        tried = self._step(trial, parts.ASPECTS_FOLDER, fit)
+        return trial if tried is trial else replace(tried, finishes=tuple(finishes))
 
     def with_ranker(self, trial: Trial) -> Trial:
         """After the sources, in place of any ranker and second pass that the trial had."""
@@ -77,7 +92,7 @@ class Trials:
         examples, say = self.past.examples(bundle), self.material.say
         folders = {name: folder for name, folder in trial.folders.items() if name not in later}
         ranked = self._step(
-            Trial(bundle, folders, trial.seconds + monotonic() - started, examples, trial.finish),
+            Trial(bundle, folders, trial.seconds + monotonic() - started, examples, trial.finishes),
             parts.RANKER_FOLDER,
             lambda at: fit_ranker(examples, self.served, self.settings, self.data, at, say),
         )
