@@ -230,7 +230,7 @@ def test_a_new_writer_is_matched_by_their_words_and_told_only_what_is_so(laptops
         for item, names in zip(items, named, strict=True):
             meant = [("webcam", "speaker") if name == "Extras" else (name,) for name in names]
             assert all(any(is_good(item, each) for each in parts) for parts in meant)
-    assert np.mean(orders) > 0.8  # one order for everyone gives about 0.7
+    assert np.mean(orders) > 0.8
 
 
 def test_likes_alone_give_a_vector_and_nothing_known_gives_none(laptops):
