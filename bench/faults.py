@@ -28,7 +28,7 @@ from palate.storage.opening import open_store
 from palate.v1 import data_pb2, data_pb2_grpc
 
 _WORKERS = 2
-_CALM_PAUSE = 0.05
+_CALM_PAUSE = 0.2
 _PATIENCE_SECONDS = 180
 
 
@@ -38,7 +38,7 @@ def await_true(condition: Callable[[], object], what: str) -> None:
         with suppress(grpc.RpcError, psutil.NoSuchProcess):
             if condition():
                 return
-        time.sleep(0.1)
+        time.sleep(0.2)
     raise TimeoutError(f"{what} did not happen in {_PATIENCE_SECONDS} s")
 
 
@@ -126,7 +126,7 @@ def swaps(data: Path, rounds: int, seed: int) -> bool:
     with palate_server(data, workers=_WORKERS) as server:
         with (
             Readers([server.address], user_ids, 6, 0.02, seed) as readers,
-            Writers([server.address], ledger, 2, _CALM_PAUSE, seed) as writers,
+            Writers([server.address], ledger, 2, 0.05, seed) as writers,
         ):
             for number in range(rounds):
                 swap_bundle(data, server, backward=number % 5 == 4)

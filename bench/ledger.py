@@ -127,7 +127,7 @@ class Clients:
                 with self._counting:
                     self.calls += 1
                     self.failures.update([failure] if failure else [])
-                pause = max(self.pause, 0.05 * bool(failure))
+                pause = max(self.pause, 0.1 * bool(failure))
                 self._stopping.wait(max(started + pause - time.monotonic(), 0))
 
 

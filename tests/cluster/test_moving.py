@@ -20,8 +20,8 @@ def test_an_installation_moves_to_a_cluster_and_back(data, kafka, valkey, tmp_pa
     users, backups = ["user-1", "user-2", "new"], tmp_path / "backups"
     with Server(data) as server:
         server.upsert({"item_id": "pictured", "image": b"\x00 pixels", "hidden": True})
-        for user in ("new", "doomed-1"):
-            server.act(user, "like", "item-5", event_id="once")
+        server.act("new", "like", "item-5", event_id="once")
+        server.declare("doomed-1", age=40)
         server.feed("doomed-1")
         server.settle()
         before = [server.feed(user) for user in users]

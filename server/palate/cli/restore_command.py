@@ -30,13 +30,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from palate.api.keys import KEYS_FILE
     from palate.ingest.rules import format_time
     from palate.state.restore import restore
 
     data, revive = arguments.data, arguments.revive_users
     # Keys that were revoked since the backup must not come back.
     done = restore(
-        data, arguments.source, arguments.replace, arguments.erasures, revive, ["keys.json"]
+        data, arguments.source, arguments.replace, arguments.erasures, revive, [KEYS_FILE]
     )
     print(f"Restored {done.backup}, of {format_time(done.created)} UTC.")
     fate = "are back" if revive else "stay deleted"

@@ -1,5 +1,6 @@
 """The bundles that the keeper has live: the current one, and those that an experiment compares."""
 
+import gc
 import logging
 import shutil
 from collections.abc import Callable
@@ -74,10 +75,11 @@ class Lineup:
         """Once the workers have been told what to serve."""
         for follower in self.followers.values():
             follower.remove_old_folders()
-        while self._retired:
-            (retired := self._retired.pop()).arrivals.close()
-            for folder in retired.folders:
-                shutil.rmtree(folder, ignore_errors=True)
+        if self._retired:
+            while self._retired:
+                _remove(self._retired.pop())
+            # A follower refers to itself, and its maps hold memory and disk until it is freed.
+            gc.collect()
 
     def _take_built(self, name: str, built: Future[Follower], now: int) -> None:
         self._building = None
@@ -149,3 +151,9 @@ class Lineup:
         same = (parked.layout_version, parked.bundle) == (_LAYOUT_VERSION, bundle)
         usable = same and parked.position <= self._store.last_position() and folder.exists()
         return folder if usable else None
+
+
+def _remove(retired: Follower) -> None:
+    retired.arrivals.close()
+    for folder in retired.folders:
+        shutil.rmtree(folder, ignore_errors=True)

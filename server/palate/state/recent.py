@@ -11,12 +11,13 @@ from palate.storage.room import allocate
 from palate.storage.scroll_memory import RingMemory, ScrollMemory
 from palate.storage.store import Store
 
+TOKEN_KEY = "token.key"
 _KEY_BYTES = 32
 
 
 def prepare_scrolls(data: Path, megabytes: int) -> None:
     """Before the workers start. Both files outlast a restart."""
-    ring, key = data / "live" / "recent", data / "token.key"
+    ring, key = data / "live" / "recent", data / TOKEN_KEY
     size = OVERHEAD + (megabytes << 20)
     if not ring.exists() or ring.stat().st_size != size:
         ring.unlink(missing_ok=True)
@@ -39,4 +40,4 @@ def open_memory(data: Path, store: Store, applied: Callable[[], int] = int) -> S
 
 
 def token_key(data: Path) -> bytes:
-    return (data / "token.key").read_bytes()
+    return (data / TOKEN_KEY).read_bytes()

@@ -20,6 +20,7 @@ from palate.state.backup import DATABASE_FILES, REPLACED_PREFIX, matches, time_n
 from palate.state.compaction import SKIPPED_FILE
 from palate.state.erasing import Eraser, erasures_missed
 from palate.state.folding import fold
+from palate.state.recent import TOKEN_KEY
 from palate.storage import served_files
 from palate.storage.embedded import STORE_FILE
 from palate.storage.embeddings import EMBEDDINGS_FILE
@@ -122,13 +123,14 @@ def _check_target(data: Path, clustered: bool, replace: bool) -> None:
         )
 
 
+def _settings_in(folder: Path) -> tomlkit.TOMLDocument:
+    path = folder / SETTINGS_FILE
+    return tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+
+
 def _settings_for(data: Path, staging: Path) -> str:
     """The backup's, with the target's own [cluster] table. Until then, `staging` has none."""
-    documents = [
-        tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
-        for path in (staging / SETTINGS_FILE, data / SETTINGS_FILE)
-    ]
-    restored, own = documents
+    restored, own = _settings_in(staging), _settings_in(data)
     restored.pop("cluster", None)
     (staging / SETTINGS_FILE).write_text(tomlkit.dumps(restored), "utf-8")
     if "cluster" in own:
@@ -161,7 +163,7 @@ def _swap_in(data: Path, staging: Path, own_files: Collection[str], clustered: b
         for path in staging.iterdir()
         if path.suffix != ".lock" and not (path.name in own_files and (data / path.name).exists())
     ]
-    outgoing = {*_OLD_STATE, *(path.name for path in new)} - {SETTINGS_FILE}
+    outgoing = {*_OLD_STATE, *(path.name for path in new)} - {SETTINGS_FILE, TOKEN_KEY}
     old = [
         path
         for path in data.iterdir()
@@ -173,7 +175,7 @@ def _swap_in(data: Path, staging: Path, own_files: Collection[str], clustered: b
         (data / RESTORING_FILE).touch()
         sync_paths([data])
     aside = data / f"{REPLACED_PREFIX}{time_name(wall_clock())}"
-    if old:
+    if keeps := bool(old or _settings_in(data).keys() - {"cluster"}):
         aside.mkdir(mode=0o700)
         for path in old:
             path.rename(aside / path.name)
@@ -181,10 +183,10 @@ def _swap_in(data: Path, staging: Path, own_files: Collection[str], clustered: b
             shutil.copy(data / SETTINGS_FILE, aside)
     for path in new:
         path.replace(data / path.name)
-    sync_paths([*([aside] if old else []), data])
+    sync_paths([*([aside] if keeps else []), data])
     (data / RESTORING_FILE).unlink(missing_ok=True)
     sync_paths([data])
-    return aside if old else None
+    return aside if keeps else None
 
 
 def _fill_cluster(data: Path, records: Iterator[tuple[int, Record]], end: int) -> None:
