@@ -36,7 +36,7 @@ def main() -> None:
                 fuzzer = Fuzzer(server, seed)
                 fuzzer.run(arguments.rounds)
             if fuzzer.failures or "Traceback" in log.read_text():
-                failures += [f"Seed {seed}:", *fuzzer.failures, log.read_text()[-8000:]]
+                failures += [f"Seed {seed}:", *fuzzer.failures, log.read_text()[:20_000]]
             outcomes += fuzzer.outcomes
     for (name, status), count in sorted(outcomes.items()):
         print(f"{name:20} {status:20} {count:9,}")

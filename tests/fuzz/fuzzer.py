@@ -18,7 +18,7 @@ from palate.records import Events, Items, wall_clock
 from palate.state.writes import vector_length
 from palate.storage.opening import open_store
 from palate.v1 import data_pb2
-from tests.fuzz.inputs import Inputs
+from tests.fuzz.inputs import PADDING, Inputs
 
 METHODS = [
     method
@@ -50,10 +50,14 @@ class Fuzzer:
                 if token := getattr(reply, "next_page_token", ""):
                     self._turn_page(method, request, token)
             self._take_records()
-            if self.failures:
+            if self._has_failed():
                 return
         self._server.settle()
+        self._has_failed()
+
+    def _has_failed(self):
         self.failures += [f"{one} ended" for one in self._processes if not _is_alive(one)]
+        return self.failures
 
     def _learn_the_data(self):
         teach = self._inputs.teach
@@ -82,7 +86,7 @@ class Fuzzer:
             status = "a reply that does not parse"
         self.outcomes[label or method.name, status] += 1
         if status not in CLEAN:
-            self.failures.append(f"{method.name}: {status} {details}, for {packed[:2000]!r}")
+            self.failures.append(f"{method.name}: {status} {details}, for {packed.removeprefix(PADDING)[:2000]!r}")
         return reply
 
     def _turn_page(self, method, request, token):

@@ -20,6 +20,8 @@ INTEGERS += [sign * 2**bits - (sign > 0) for bits in (31, 32, 53, 63) for sign i
 NUMBERS = [0.0, -0.0, -1.0, 1e-45, 1e9, 1e19, 3e38, -3e38, 1e308, math.inf, -math.inf, math.nan]
 SECONDS = [0, -1, -62_135_596_800, 253_402_300_799, 2**31, 2**63 - 1, -(2**63)]
 FILES = [b"\0", b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"\0\0\0\x18ftypmp42", b"a.jpg"]
+# An unknown field. A message this large is sized up by a kernel before it is parsed.
+PADDING = b"\xfa\x7f\x80\x80\x04" + bytes(1 << 16)
 JSON_VALUES = [None, True, -1, 1e999, 10**400, "", "\ud800", "NaN", [], [None], [[1]], {}, {"": 0}]
 
 
@@ -88,7 +90,8 @@ class Inputs:
         if roll < 0.02:
             return self.random.randbytes(self.random.randrange(40))
         content = message.SerializeToString(deterministic=True)
-        return self.damaged(content) if roll < 0.2 else content
+        padding = PADDING if self.random.random() < 0.1 else b""
+        return padding + (self.damaged(content) if roll < 0.2 else content)
 
     def record(self, descriptor):
         """A Kafka record's key and value."""

@@ -1,6 +1,7 @@
 """The catalogue's arrays as the kernels see them, with look-ups by key and by vector."""
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from palate._ext cimport layout
 from palate._ext.layout cimport (
@@ -88,9 +89,11 @@ cdef class Tables:
         rows = np.empty(keys.shape[0], np.int32)
         cdef int32_t[::1] out = rows
         cdef Py_ssize_t i
+        cdef int64_t key
         with nogil:
             for i in range(keys.shape[0]):
-                out[i] = row_of(self.slots, self.slot_mask, keys[i])
+                memcpy(&key, <const char *>&keys[i], 8)  # a column of packed events is unaligned
+                out[i] = row_of(self.slots, self.slot_mask, key)
         return rows
 
     def enter(self, Py_ssize_t first, Py_ssize_t end):
