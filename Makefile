@@ -16,8 +16,13 @@ VALKEY := $(PALATE_TEST_SERVERS)/valkey
 # One test process to a core, so their libraries get one thread each.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses logical --maxprocesses 4 \
 	--dist loadgroup --no-loadscope-reorder
+# Python's own allocator would hide overruns. ASan finds C++'s throw only if that is loaded first.
+SANITIZED = PYTHONPATH=$(CURDIR)/build/sanitized PYTHONMALLOC=malloc \
+	LD_PRELOAD="$(shell gcc -print-file-name=libasan.so) $(shell gcc -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0
+SANITIZED_TESTS := --capture=sys -k "not tl2cgen" $(patsubst %,tests/test_%.py,fuzz kernels forest sampling)
 
-.PHONY: demo test test-all servers lint format install proto lock
+.PHONY: demo test test-all sanitize servers lint format install proto lock
 
 demo: install
 	$(BIN)/palate demo --data demo-data
@@ -25,8 +30,17 @@ demo: install
 test: lint
 	$(PYTEST) --ignore tests/cluster
 
+test-all: export PALATE_TEST_TRAINED := $(CURDIR)/build/trained
 test-all: lint servers
+	rm -rf build/trained
 	$(PYTEST)
+	$(MAKE) sanitize
+
+# The kernels' tests and the fuzzer, under ASan and UBSan. FUZZ gives bench.fuzz's arguments instead.
+sanitize: install
+	CC=$(CURDIR)/tests/fuzz/cc $(BIN)/python setup.py --quiet build \
+		--build-lib build/sanitized --build-temp build/sanitized-objects
+	$(SANITIZED) $(if $(FUZZ),$(BIN)/python -m bench.fuzz $(FUZZ),$(PYTEST) $(SANITIZED_TESTS))
 
 servers: $(KAFKA) $(VALKEY)/bin/valkey-server
 

@@ -1,5 +1,7 @@
+import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -32,7 +34,8 @@ explore_every = 0
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A module's tests share a worker. So do all of the cluster's, which take longest."""
-    items.sort(key=lambda item: item.path.parent.name != "cluster")
+    # The wheel's build is long too, and would leave a core idle at the end.
+    items.sort(key=lambda i: (i.path.parent.name != "cluster", i.path.stem != "test_packaging"))
     for item in items:
         group = "cluster" if item.path.parent.name == "cluster" else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
@@ -48,7 +51,7 @@ def trained(world, tmp_path_factory, worker_id):
     """Only to copy from. The first worker to need it trains for all."""
     base = tmp_path_factory.getbasetemp()
     root = (base if worker_id == "master" else base.parent) / "trained"
-    root.mkdir(exist_ok=True)
+    root = Path(os.environ.get("PALATE_TEST_TRAINED", root))  # for a second run to use too
     with folder_lock(root, "tests", wait=True):
         if not (root / "done").exists():
             shutil.rmtree(root / "data", ignore_errors=True)
