@@ -86,7 +86,9 @@ class Fuzzer:
             status = "a reply that does not parse"
         self.outcomes[label or method.name, status] += 1
         if status not in CLEAN:
-            self.failures.append(f"{method.name}: {status} {details}, for {packed.removeprefix(PADDING)[:2000]!r}")
+            self.failures.append(
+                f"{method.name}: {status} {details}, for {packed.removeprefix(PADDING)[:2000]!r}"
+            )
         return reply
 
     def _turn_page(self, method, request, token):
