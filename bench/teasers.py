@@ -122,7 +122,7 @@ def trained(network: Network, file: Path, train: Callable[[], Fitted]) -> None:
     network.continuer.load_state_dict(load_file(file))
 
 
-def measure(path: Path, keep: Path, stories: int) -> None:
+def measure(path: Path, keep: Path, stories: int | None) -> None:
     own, other, test = read_parts(path)
     print("Stories and comparisons:", [(len(a), len(b)) for a, b in (own, other, test)])
     weights, judge = fit_reward(own.comparisons), Judge(other.comparisons)
@@ -166,7 +166,7 @@ def measure(path: Path, keep: Path, stories: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tests", type=Path, help="the archive as gzipped CSV")
-    parser.add_argument("--stories", type=int, default=120, help="to write for (default: 120)")
+    parser.add_argument("--stories", type=int, help="to write for (default: all)")
     parser.add_argument("--keep", type=Path, help="a folder for the weights, to resume from")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:

@@ -176,6 +176,8 @@ def test_no_insertion_of_a_number_a_name_or_an_offer_passes():
         ("Why the the kettle boils", "garbled"),
         ('Why the "kettle boils', "garbled"),
         ("Why the kettle\nboils water", "garbled"),
+        ("; Why the kettle boils", "garbled"),
+        ("Why the kettle boils. .", "garbled"),
         ("Why you need to know this", "off topic"),
         ("This is what it is", "off topic"),
         ("The best new ways to love tea", "off topic"),

@@ -1,5 +1,6 @@
 """Holds a teaser to what its item says. In doubt it refuses, since another can be written."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -11,6 +12,7 @@ from palate.training.teasers.words import Lexicon, Word, words_of
 Fault = Literal["", "number", "offer", "name", "off topic", "garbled"]
 
 _PUNCTUATION = frozenset(".,:;!?'\"()-")
+_STRAY_MARK = re.compile(r"(^| )([,:;!?]|\.(?!\.\.))")
 _MOST_CHARACTERS = 20_000
 _REACH = 3  # how many words from a number or an offer may be what it is about
 _LEAST_WORDS = 4
@@ -64,6 +66,7 @@ class Guard:
             or any(a == b for a, b in pairs)
             or teaser.count('"') % 2
             or teaser.count("(") != teaser.count(")")
+            or _STRAY_MARK.search(teaser)
             or not teaser.isprintable()
         ):
             return "garbled"
