@@ -180,9 +180,14 @@ def test_a_full_disk_fails_writes_clearly_while_feeds_go_on(trained, small_disk,
         with pytest.raises(grpc.RpcError):
             server.writes.UpsertItems(data_pb2.UpsertItemsRequest(items=items), timeout=1)
         eventually(lambda: "changes to items wait" in capfd.readouterr().err)
-        fill(small_disk)
         users = [{"user_id": f"u{n}", "item_id": "item-1", "action": "like"} for n in range(9000)]
-        assert "disk" in refusal(server.record, *users)
+
+        def write_until_refused():
+            for _ in range(30):  # SQLite first uses up the room that its files already have
+                fill(small_disk)
+                server.record(*users)
+
+        assert "disk" in refusal(write_until_refused)
         assert len(server.feed("user-1")) == 20
         (small_disk / "filler").unlink()
         assert server.record(*users).recorded == 9000
