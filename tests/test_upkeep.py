@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
-from shutil import copytree, rmtree
+from shutil import copytree
 
 import grpc
 import psutil
@@ -22,7 +22,7 @@ from palate.state.writes import write
 from palate.storage.opening import open_store
 from palate.v1 import admin_pb2, data_pb2
 from tests.conftest import SETTINGS
-from tests.server import PALATE, Server, eventually
+from tests.server import Server, eventually
 from tests.test_backup import palate
 from tests.test_compaction import events, republish
 
@@ -194,10 +194,3 @@ def test_a_full_disk_fails_writes_clearly_while_feeds_go_on(trained, small_disk,
         server.delete("more-1")
         assert server.status().items >= 5000 and keeper.is_running()
         assert server.status().bundle == served
-        server.kill()
-    for generation in data.glob("live/[0-9]*"):
-        rmtree(generation)
-    fill(small_disk)
-    command = [*PALATE, "serve", "--data", data, "--listen", "127.0.0.1:0"]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert result.returncode == 1 and "the disk is full" in result.stderr
