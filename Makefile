@@ -28,7 +28,7 @@ demo: install
 	$(BIN)/palate demo --data demo-data
 
 test: lint
-	$(PYTEST) --ignore tests/cluster
+	$(PYTEST) --ignore tests/cluster --ignore tests/browser
 
 test-all: export PALATE_TEST_TRAINED := $(CURDIR)/build/trained
 test-all: lint servers
