@@ -96,7 +96,7 @@ class Clients:
 
     def __init__(self, addresses: Sequence[str], threads: int, pause: float, seed: int) -> None:
         self.pause = pause  # seconds from one call's start to the next's; it may be changed
-        self.calls = 0
+        self.calls, self.connect = 0, channel_to
         self.failures: Counter[str] = Counter()
         self._addresses, self._threads, self._seed = addresses, threads, seed
         self._stopping, self._counting = threading.Event(), threading.Lock()
@@ -116,7 +116,7 @@ class Clients:
         raise NotImplementedError
 
     def _run(self, place: int) -> None:
-        with channel_to(self._addresses[place % len(self._addresses)]) as channel:
+        with self.connect(self._addresses[place % len(self._addresses)]) as channel:
             call = self._caller(channel, Random(f"{self._seed} {place}"))
             while not self._stopping.is_set():
                 started, failure = time.monotonic(), ""

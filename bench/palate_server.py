@@ -38,9 +38,9 @@ class Served(NamedTuple):
 
 @contextmanager
 def palate_server(
-    data: Path, cores: Collection[int] | None = None, workers: int = 1
+    data: Path, cores: Collection[int] | None = None, workers: int = 1, address: str = ""
 ) -> Iterator[Served]:
-    address = free_address()
+    address = address or free_address()
     command = [
         *PALATE,
         "serve",

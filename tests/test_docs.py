@@ -9,6 +9,7 @@ from msgspec import structs
 from palate._ext.features import FEATURES
 from palate.api.filters import filter_of
 from palate.config import FeedSettings, ModelSettings, Quotas, parse_settings
+from palate.config.reasons import ENGLISH
 from palate.v1.feed_pb2 import GetFeedRequest
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -24,6 +25,24 @@ def test_the_example_settings_load_and_every_feed_key_is_described():
     text = (DOCS / "settings.md").read_text()
     keys = (*FeedSettings.__struct_fields__, *ModelSettings.__struct_fields__)
     assert all(f"| `{key}" in text for key in keys)
+
+
+def test_the_templates_and_the_examples_of_the_other_tables_are_the_real_ones():
+    text = (DOCS / "explanations.md").read_text()
+    for name, template in ENGLISH.items():
+        assert f"| `{name}` | {template} |" in text or f"`{name}`" in text.partition("```")[2]
+    assert "de" in parse_settings(example("explanations.md", "toml").encode(), DOCS).reasons
+    assert parse_settings(example("cluster.md", "toml").encode(), DOCS).cluster.kafka
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+            slugs = [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+            assert not anchor or anchor in slugs, (page, path, anchor)
 
 
 def test_the_example_filter_is_valid():

@@ -30,7 +30,7 @@ _COVISITS = [
 _FITTED = [
     place
     for place, name in enumerate(FEATURES)
-    if name.startswith(("als_", "audience_", "sequence", "graph"))
+    if name.startswith(("als_", "audience_", "sequence", "graph", "aspects"))
 ]
 _AGE = FEATURES.index("age")
 

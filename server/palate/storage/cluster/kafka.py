@@ -13,7 +13,22 @@ from palate.errors import InputError, UnavailableError
 
 MAX_MESSAGE_BYTES = 80 << 20  # above the largest call, below a broker's largest request
 WAIT_SECONDS = 20
+_QUIET_SECONDS = 10
+
+
+class _Thinning(logging.Filter):
+    """With a broker down, each client reports every try."""
+
+    _last = 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if is_due := abs(record.created - self._last) > _QUIET_SECONDS:
+            self._last = record.created
+        return is_due
+
+
 _log = logging.getLogger(__name__)
+_log.addFilter(_Thinning())
 
 
 def client_settings(cluster: ClusterSettings, **own: Any) -> dict[str, Any]:
