@@ -140,7 +140,7 @@ def test_the_merge_matches_its_reference(state):
 
 def test_features_match_their_reference(state):
     spaces = [vectors(state, state.count // share) for share in (2, 1, 3)]
-    gatherer = Gatherer(state.viewer, 600, *spaces)
+    gatherer = Gatherer(state.viewer, 600, state.columns.listings["plays"], *spaces)
     for viewed, made, medoids, traits in users(state):
         rows = state.rng.permutation(state.count)[: state.rng.choice([1, 13, 600])].astype(np.int32)
         now = NOW + int(state.rng.integers(3 * DAY))
@@ -189,6 +189,6 @@ def test_rows_outside_the_catalogue_are_refused(state):
     for row in (-1, state.tables.capacity):
         rows = np.array([row], np.int32)
         with pytest.raises(ValueError, match="outside"):
-            Gatherer(state.viewer, 8).gather(rows, 1, NOW)
+            Gatherer(state.viewer, 8, state.columns.listings["plays"]).gather(rows, 1, NOW)
         with pytest.raises(ValueError, match="outside"):
             state.tables.labels(rows)

@@ -38,7 +38,9 @@ def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now, learned=
         best = np.fmax.reduce(cosines, axis=1, initial=np.nan)
         named["content_medoid"] = np.where(items["content_scale"] > 0, best, np.nan)
         named |= _labels(items, recent, weights)
-        named |= _standing(columns.totals[0], items, recent, weights, traits, now)
+        named |= _standing(
+            columns.totals[0], columns.listings["plays"][rows], items, recent, weights, traits, now
+        )
     for name, kind in ("search", SEARCHED), ("thumbs_up", THUMB_UP), ("thumbs_down", THUMB_DOWN):
         linked, amounts = cue_merits(viewed.cues[kind])
         named[name] = (rows[:, None] == linked) @ amounts if len(linked) else np.nan
@@ -138,7 +140,7 @@ def _labels(items, recent, weights):
     return named
 
 
-def _standing(totals, items, recent, weights, traits, now):
+def _standing(totals, plays, items, recent, weights, traits, now):
     hours, day, week, months = np.maximum(items["trend"] - totals["trend"], -40).T
     liked, shown, disliked = items["engagements"], items["impressions"], items["dislikes"]
     prior = min(totals["engagements"] / (totals["impressions"] + 1), 1)
@@ -152,7 +154,7 @@ def _standing(totals, items, recent, weights, traits, now):
         "rising": week - months,
         "popularity": liked / max(totals["engagements"], 1),
         "popularity_over_usual": (liked + 1) / (usual + 1),
-        "click_rate": np.where(shown > 0, (liked + 20 * prior) / (shown + 20), np.nan),
+        "click_rate": np.where(shown > 0, (plays + 20 * prior) / (shown + 20), np.nan),
         "dislike_rate": disliked / (liked + disliked + 5),
         "age": today - items["born"],
         "born_after_1": items["born"] - (recent["born"][0] if len(recent) else np.nan),

@@ -11,7 +11,7 @@ from palate._ext.layout cimport (
 from palate._ext.matches cimport lowest_bit
 from palate._ext.series cimport fill, largest, minus, over_best
 from palate._ext.tables cimport Tables, check_rows, links_of
-from palate._ext.vectors cimport add_scaled, dots, set_direction
+from palate._ext.vectors cimport add_scaled, dots, prefetch, set_direction
 from palate._ext.viewer cimport (
     ANCHORS, RECENT, SHORT_TERM, Viewer, link_limit, recency, relation_to,
 )
@@ -57,22 +57,28 @@ cdef class Gatherer:
     cdef float[:, ::1] spare
     cdef const Vector[::1] sequence_items, graph_items, aspect_items
     cdef int32_t[::1] known_rows
+    cdef const uint32_t[:] plays
     cdef Viewer viewer
     cdef Tables tables
     cdef const Item *items
     cdef const int32_t *rows
     cdef Py_ssize_t capacity, count, recent, written, first
 
-    def __init__(self, Viewer viewer not None, Py_ssize_t capacity,
+    def __init__(self, Viewer viewer not None, Py_ssize_t capacity, const uint32_t[:] plays,
                  const Vector[::1] sequence_items not None=_NO_ITEMS,
                  const Vector[::1] graph_items not None=_NO_ITEMS,
                  const Vector[::1] aspect_items not None=_NO_ITEMS):
-        """The optional models have a vector for each of the first rows."""
+        """`plays` are each row's engagements since it was first shown.
+
+        The optional models have a vector for each of the first rows.
+        """
         if not 0 < capacity < 0xFFFF:
             raise ValueError("the capacity does not fit a mark")
         self.viewer, self.tables, self.items = viewer, viewer.tables, viewer.tables.items
         self.sequence_items, self.graph_items = sequence_items, graph_items
-        self.aspect_items = aspect_items
+        if plays.shape[0] < viewer.tables.capacity:
+            raise ValueError("the plays belong to another catalogue")
+        self.aspect_items, self.plays = aspect_items, plays
         self.capacity, self.known_rows = capacity, np.zeros(capacity, np.int32)
         # An odd number of blocks, or every feature would land on the same few cache sets.
         stride = ((capacity + 63) // 64 | 1) * 64
@@ -353,6 +359,8 @@ cdef class Gatherer:
             usual += recency(i) * self._liked(i).engagements
             weight += recency(i)
         usual = weight / (usual + weight)
+        for i in range(self.count if totals.impressions else 0):
+            prefetch(&self.plays[self.rows[i]])
         for i in range(13):
             out[i] = self._next()
         for i in range(self.count):
@@ -365,7 +373,7 @@ cdef class Gatherer:
             out[6][i] = (engagements + 1) * usual
             out[7][i] = NAN
             if item.impressions:
-                out[7][i] = (engagements + 20 * prior) / (item.impressions + <float>20)
+                out[7][i] = (self.plays[self.rows[i]] + 20 * prior) / (item.impressions + <float>20)
             out[8][i] = item.dislikes / (engagements + item.dislikes + 5)
             out[9][i] = today - item.born
             out[10][i] = item.born - last_born

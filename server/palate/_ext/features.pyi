@@ -11,6 +11,7 @@ class Gatherer:
         self,
         viewer: Viewer,
         capacity: int,
+        plays: NDArray[np.uint32],
         sequence_items: NDArray[np.void] = ...,
         graph_items: NDArray[np.void] = ...,
         aspect_items: NDArray[np.void] = ...,

@@ -106,7 +106,7 @@ class Ranking:
         self.watch = Stopwatch(merger.sources)
         models = bundle.sequence, bundle.graph, bundle.aspects
         spaces = (model.items if model else _NO_ITEMS for model in models)
-        self.gatherer = Gatherer(self.viewer, _CAPACITY, *spaces)
+        self.gatherer = Gatherer(self.viewer, _CAPACITY, columns.listings["plays"], *spaces)
         self.degraded, self.cohort = False, KNOWN_USER
         self.rules, self.picker = Rules(self.viewer, merger.rows), Picker(_CAPACITY)
         self._explorer = Explorer(self.viewer, merger.rows, merger.sources, merger.anchors)

@@ -45,7 +45,7 @@ _log = logging.getLogger(__name__)
 class Columns:
     totals: Table
     items: Table
-    listings: Table  # what only the keeper reads about an item
+    listings: Table  # the rest about an item, little of which feeds read
     until: NDArray[np.uint32]  # the second from which an item may not be shown; 0 if hidden
     neighbours: Rows  # each plus one, so that untouched memory means not cached
     labels: NDArray[np.uint8]

@@ -10,6 +10,7 @@ from palate._ext.meters import HISTOGRAM_WORDS
 from palate._ext.recent import OVERHEAD, Ring
 from palate.config import SOURCES
 from palate.records import Table
+from palate.state.recent import mapped_ring
 from palate.storage.room import allocate
 
 STAGES = ("profile", "sources", "features", "trees", "rules", "reply")
@@ -62,6 +63,6 @@ def prepare_meters(data: Path, workers: int) -> None:
 def open_meters(data: Path) -> Meters:
     with (data / "live" / "meters").open("r+b") as file:
         memory = mmap.mmap(file.fileno(), 0)
-        ring = Ring(mmap.mmap(file.fileno(), _RING_BYTES))
+        ring = mapped_ring(file, _RING_BYTES)
     watch = np.frombuffer(memory, WATCH, 1, _RING_BYTES)[0]
     return Meters(ring, watch, np.frombuffer(memory, BOARD, offset=_RING_BYTES + WATCH.itemsize))

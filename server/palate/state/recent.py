@@ -4,6 +4,7 @@ import mmap
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
 from palate._ext.recent import OVERHEAD, Ring
 from palate.config import cluster_of
@@ -36,7 +37,13 @@ def open_memory(data: Path, store: Store, applied: Callable[[], int] = int) -> S
 
         return ValkeyMemory(ClusterStore(data, cluster, durable=True), applied)
     with (data / "live" / "recent").open("r+b") as file:
-        return RingMemory(store, Ring(mmap.mmap(file.fileno(), 0)))
+        return RingMemory(store, mapped_ring(file))
+
+
+def mapped_ring(file: BinaryIO, size: int = 0) -> Ring:
+    """Resident from the start, so that no feed waits for a page, and memory does not creep."""
+    flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
+    return Ring(mmap.mmap(file.fileno(), size, flags))
 
 
 def token_key(data: Path) -> bytes:

@@ -15,7 +15,6 @@ from palate.storage import marks, staging
 from palate.storage.locks import folder_lock
 from palate.storage.sqlite import Database
 from palate.storage.store import (
-    READ_BYTES,
     Change,
     Fold,
     Profile,
@@ -39,6 +38,7 @@ CREATE TABLE IF NOT EXISTS profiles (
 {staging.SCHEMA}{marks.SCHEMA}
 """
 _CLAIM_ROWS = 256
+_RUN_BYTES = 256 << 10  # a process keeps the memory that its longest run took
 _STAMPS_AT_ONCE = 512
 _PROFILE_COLUMNS = ", ".join(Profile._fields)
 _READ_PROFILE = f"SELECT {_PROFILE_COLUMNS} FROM profiles WHERE user = ?"
@@ -86,7 +86,7 @@ class EmbeddedStore(Database, Store):
             after = end
             for position, packed in cursor:
                 run.append((position, decode_record(packed)))
-                if (size := size + len(packed)) > READ_BYTES:
+                if (size := size + len(packed)) > _RUN_BYTES:
                     after = position
                     break
             cursor.close()

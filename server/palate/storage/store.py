@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from palate.records import Events, Record, Table, pair_keys
 from palate.storage.sqlite import Database
 
-READ_BYTES = 32 << 20
 LOCAL_FILE = "local.db"  # Store.local, in a cluster
 
 

@@ -8,10 +8,10 @@ from msgspec import msgpack
 from palate.errors import UnavailableError
 from palate.records import Record, encode_record
 from palate.storage.cluster.shared import Shared
-from palate.storage.store import READ_BYTES
 
 Run = list[tuple[int, Record]]
 _FOLDER = "log"
+_SEGMENT_BYTES = 32 << 20
 _decode = msgpack.Decoder(Run).decode
 
 
@@ -46,7 +46,7 @@ class Archive:
         run, size = Run(), 0
         for position, record in records:
             run.append((position, record))
-            if (size := size + len(encode_record(record))) > READ_BYTES and position < end:
+            if (size := size + len(encode_record(record))) > _SEGMENT_BYTES and position < end:
                 self.write(position, run)
                 run, size = [], 0
         self.write(end, run)
