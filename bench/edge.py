@@ -17,10 +17,10 @@ from bench.load import GET_FEED
 from palate._ext.meters import Stopwatch, nanoseconds
 from palate.api.access import Keyring
 from palate.api.gate import Gate
-from palate.api.keys import KEYS_FILE, add_key
+from palate.api.keys import add_key
 from palate.api.lanes import Lane, QuickLane
 from palate.api.methods import METHODS
-from palate.config.server import ServerSettings
+from palate.config.server import KEYS_FILE, ServerSettings
 from palate.records import ServedPage
 from palate.state.clicks import PageTracker
 from palate.state.control import prepare_live

@@ -223,6 +223,44 @@ def test_the_target_keeps_its_cluster_table_and_its_keys(tmp_path):
     assert (target / "keys.json").read_text() == "current"
 
 
+def test_a_restore_does_not_turn_security_back(tmp_path, capsys):
+    data, backups = tmp_path / "data", tmp_path / "backups"
+    write(open_store(data), Items([Item("a")]))
+    (data / "secrets").mkdir()
+
+    def guard(settings, **files):
+        (data / "palate.toml").write_text(settings)
+        for name, content in files.items():
+            (data / "secrets" / name).write_text(content)
+
+    def guards(folder):
+        settings = tomllib.loads((folder / "palate.toml").read_text())
+        return settings, {path.name: path.read_text() for path in folder.glob("secrets/*")}
+
+    guard('cluster.kafka_options.password = "hunter2"\nupkeep.event_days = 9\n', keys="revoked")
+    assert palate("backup", data, backups) == 0 and traces(backups, "hunter2") == []
+    (older,) = backups_in(backups)
+    keyed = 'server.keys_file = "secrets/keys"\n'
+    guard(f'{keyed}upkeep.erasures_copy = "../unmounted/journal"\n', keys="rotated")
+    assert palate("backup", data, backups) == 0
+    assert palate("restore", tmp_path / "new", older) == 0
+    assert "unmounted/journal (upkeep.erasures_copy)" in capsys.readouterr().out
+    upkeep = {"event_days": 9, "erasures_copy": "../unmounted/journal"}
+    expected = {"server": {"keys_file": "secrets/keys"}, "upkeep": upkeep}
+    assert guards(tmp_path / "new") == (expected, {"keys": "rotated"})
+
+    tls = dict.fromkeys(("certificate", "private_key", "client_ca"), "secrets/pem")
+    guard(keyed + "".join(f'server.{n} = "{v}"\n' for n, v in tls.items()), keys="now", pem="new")
+    assert palate("restore", data, older, "--replace") == 0
+    expected["server"] |= tls
+    assert guards(data) == (expected, {"keys": "now", "pem": "new"})
+
+    guard("")
+    (data / "keys.json").symlink_to("secrets/keys")
+    assert palate("restore", data, backups, "--replace") == 0
+    assert not guards(data)[0].get("server") and (data / "keys.json").read_text() == "now"
+
+
 def table(folder, name, columns="*"):
     query = f"SELECT {columns} FROM read_parquet(?)"
     return duckdb.execute(query, [str(folder / f"{name}.parquet")]).fetchall()

@@ -12,14 +12,13 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import DecodeError, Meta, Struct, json
 
-from palate.config.server import ServerSettings
+from palate.config.server import KEYS_FILE, ServerSettings
 from palate.errors import InputError, NotFoundError
 from palate.storage.experiments import replace_file
 from palate.storage.locks import folder_lock
 
 Scope = Literal["read", "write", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
-KEYS_FILE = "keys.json"
 # A key is this, an id that is no secret, "_", and 256 random bits. No guess can find those, so
 # the hash need not be slow.
 _PREFIX = "palate_"

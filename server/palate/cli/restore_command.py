@@ -30,18 +30,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from palate.api.keys import KEYS_FILE
     from palate.ingest.rules import format_time
     from palate.state.restore import restore
 
     data, revive = arguments.data, arguments.revive_users
-    # Keys that were revoked since the backup must not come back.
-    done = restore(
-        data, arguments.source, arguments.replace, arguments.erasures, revive, [KEYS_FILE]
-    )
+    done = restore(data, arguments.source, arguments.replace, arguments.erasures, revive)
     print(f"Restored {done.backup}, of {format_time(done.created)} UTC.")
     fate = "are back" if revive else "stay deleted"
     print(f"Users known to have been deleted since then, who {fate}: {done.later_erasures:,}.")
+    if done.absent_journal:
+        print(
+            f"There is no {done.absent_journal} (upkeep.erasures_copy). If users were deleted "
+            "after the backup, put that file back and restore again before you serve."
+        )
     if done.replaced:
         print(
             f"What the folder held is in {done.replaced}. It may hold deleted users' records, "

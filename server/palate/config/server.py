@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 LogFormat = Literal["auto", "json", "text"]
+KEYS_FILE = "keys.json"
 
 
 class ServerSettings(Struct, frozen=True):

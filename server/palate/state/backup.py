@@ -16,6 +16,7 @@ from palate.records import SECOND, wall_clock
 from palate.state import archive
 from palate.state.compaction import SKIPPED_FILE
 from palate.state.erasing import Eraser
+from palate.state.settings_files import remove_cluster
 from palate.state.snapshots import HeldMedia, copy_media, still_log
 from palate.storage import served_files
 from palate.storage.erasures import ERASURES_FILE, append_journal, journals_of, read_journal
@@ -94,6 +95,7 @@ def _fill(data: Path, backup: Path, created: int) -> int:
     for path in _other_files(data):
         with suppress(FileNotFoundError):
             archive.copy_file(path, files / path.relative_to(data))
+    remove_cluster(files)  # it may hold passwords, and a restore takes the target's
     archive.seal(backup, created, end)
     return missing
 

@@ -1,14 +1,13 @@
 """Builds a data folder, or fills a cluster, from a backup. Deleted users stay deleted."""
 
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import apsw
-import tomlkit
 from msgspec import DecodeError
 
 from palate.bundle.shelf import BUNDLES_FOLDER
@@ -21,6 +20,8 @@ from palate.state.compaction import SKIPPED_FILE
 from palate.state.erasing import Eraser, erasures_missed
 from palate.state.folding import fold
 from palate.state.recent import TOKEN_KEY
+from palate.state.safeguards import follow_later_backup, yield_to_target
+from palate.state.settings_files import settings_in, write_settings
 from palate.storage import served_files
 from palate.storage.embedded import STORE_FILE
 from palate.storage.embeddings import EMBEDDINGS_FILE
@@ -52,6 +53,7 @@ class Restored(NamedTuple):
     backup: Path
     created: int
     later_erasures: int  # of users that the backup still has
+    absent_journal: Path | None  # the second one, if the settings name it and it is not there
     replaced: Path | None  # where the folder's earlier contents are
 
 
@@ -61,9 +63,8 @@ def restore(
     replace: bool = False,
     journals: Sequence[Path] = (),
     revive: bool = False,
-    own_files: Collection[str] = (),
 ) -> Restored:
-    """`own_files` stay as the folder has them. `revive` undoes erasures after the backup."""
+    """`revive` undoes erasures after the backup."""
     backup, clustered = archive.chosen_backup(source), bool(cluster_of(data).kafka)
     for journal in journals:
         if not journal.is_file():
@@ -77,8 +78,9 @@ def restore(
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir(mode=0o700)
         held.callback(shutil.rmtree, staging, ignore_errors=True)
-        archive.unpack_files(backup, manifest, staging)
-        settings = _settings_for(data, staging)
+        _unpack(backup, manifest, staging, data)
+        copies = journals_of(data, load_settings(staging).upkeep)[1:]
+        absent = next((path for path in copies if not path.exists()), None)
 
         eraser = Eraser(archive.read_log(backup))
         known = _known_erasures(data, backup, staging, journals, clustered) | eraser.entries
@@ -98,14 +100,13 @@ def restore(
         if not clustered:
             (store := open_store(staging)).load(records, end, fold)
             store.local.close()
-        if settings:
-            (staging / SETTINGS_FILE).write_text(settings, "utf-8")
+        _give_own_cluster(data, staging)
         (staging / ERASURES_FILE).unlink(missing_ok=True)
         complete_journal(data / ERASURES_FILE, known)
-        replaced = _swap_in(data, staging, own_files, clustered)
+        replaced = _swap_in(data, staging, clustered)
         if clustered:
             _fill_cluster(data, records, end)
-    return Restored(backup, manifest.created, len(missed), replaced)
+    return Restored(backup, manifest.created, len(missed), absent, replaced)
 
 
 def _check_target(data: Path, clustered: bool, replace: bool) -> None:
@@ -123,19 +124,20 @@ def _check_target(data: Path, clustered: bool, replace: bool) -> None:
         )
 
 
-def _settings_in(folder: Path) -> tomlkit.TOMLDocument:
-    path = folder / SETTINGS_FILE
-    return tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+def _unpack(backup: Path, manifest: archive.Manifest, staging: Path, data: Path) -> None:
+    """A backup has no [cluster] table, so nothing done to `staging` reaches a cluster."""
+    archive.unpack_files(backup, manifest, staging)
+    for latest in archive.backups_in(backup.resolve().parent)[-1:]:
+        if latest != backup.resolve():
+            follow_later_backup(staging, latest / archive.FILES_FOLDER)
+    yield_to_target(staging, data)
 
 
-def _settings_for(data: Path, staging: Path) -> str:
-    """The backup's, with the target's own [cluster] table. Until then, `staging` has none."""
-    restored, own = _settings_in(staging), _settings_in(data)
-    restored.pop("cluster", None)
-    (staging / SETTINGS_FILE).write_text(tomlkit.dumps(restored), "utf-8")
-    if "cluster" in own:
-        restored["cluster"] = own["cluster"].unwrap()
-    return tomlkit.dumps(restored)
+def _give_own_cluster(data: Path, staging: Path) -> None:
+    if own := settings_in(data).unwrap().get("cluster"):
+        settings = settings_in(staging)
+        settings["cluster"] = own
+        write_settings(staging, settings)
 
 
 def _known_erasures(
@@ -156,13 +158,9 @@ def _known_erasures(
     return old.entries.union(*map(read_journal, paths))
 
 
-def _swap_in(data: Path, staging: Path, own_files: Collection[str], clustered: bool) -> Path | None:
+def _swap_in(data: Path, staging: Path, clustered: bool) -> Path | None:
     """Nothing is deleted. If this is cut short, the mark keeps the folder from being used."""
-    new = [
-        path
-        for path in staging.iterdir()
-        if path.suffix != ".lock" and not (path.name in own_files and (data / path.name).exists())
-    ]
+    new = [path for path in staging.iterdir() if path.suffix != ".lock"]
     outgoing = {*_OLD_STATE, *(path.name for path in new)} - {SETTINGS_FILE, TOKEN_KEY}
     old = [
         path
@@ -175,7 +173,7 @@ def _swap_in(data: Path, staging: Path, own_files: Collection[str], clustered: b
         (data / RESTORING_FILE).touch()
         sync_paths([data])
     aside = data / f"{REPLACED_PREFIX}{time_name(wall_clock())}"
-    if keeps := bool(old or _settings_in(data).keys() - {"cluster"}):
+    if keeps := bool(old or settings_in(data).keys() - {"cluster"}):
         aside.mkdir(mode=0o700)
         for path in old:
             path.rename(aside / path.name)
