@@ -15,11 +15,14 @@ from bench.faults import swap_bundle
 from palate.bundle import shelf
 from palate.config import Settings
 from palate.config.upkeep import UpkeepSettings
-from palate.records import Erasure, key_of, wall_clock
-from palate.state import upkeep
+from palate.records import Erasure, Item, Items, key_of, wall_clock
+from palate.state import columns, upkeep
 from palate.state.compaction import COMPACTED_AT, SWEPT_AT
+from palate.state.counters import ActionWeights
+from palate.state.lineup import Lineup
 from palate.state.writes import write
 from palate.storage.opening import open_store
+from palate.storage.room import DiskFullError
 from palate.v1 import admin_pb2, data_pb2
 from tests.conftest import SETTINGS
 from tests.server import Server, eventually
@@ -120,6 +123,15 @@ def test_a_scheduled_training_without_its_libraries_says_what_to_install(
     chore = upkeep.Chore("train", data, [])
     eventually(lambda: not chore.running)
     assert "will be tried again" in caplog.text and '".[train]"' in caplog.text
+
+
+def test_a_start_that_runs_out_of_room_in_the_log_ends(tmp_path, monkeypatch):
+    write(store := open_store(tmp_path), Items([Item(f"i{n}") for n in range(5000)]))
+    (tmp_path / "live").mkdir()
+    room = iter([1 << 30, 0])  # for the first arrays, but not for larger ones
+    monkeypatch.setattr(columns, "free_bytes", lambda folder: next(room))
+    with pytest.raises(DiskFullError, match="the catalogue needs"):
+        Lineup(tmp_path, store, ActionWeights(Settings()), wall_clock(), print)
 
 
 @pytest.fixture

@@ -24,10 +24,11 @@ from palate.records import (
     keys_of,
 )
 from palate.state.clock import ActivityClock
-from palate.state.columns import DECLARED, TAKEN_DOWN, Columns, grown_columns
+from palate.state.columns import DECLARED, TAKEN_DOWN, Columns, copied_columns, grown_columns
 from palate.state.facts import UNDATED, facts_of
 
 FOREVER = 2**32 - 1
+FROM_FILE = 2  # the total "declared", once a file has given the catalogue
 TITLE_CHARACTERS = 200
 _LABELLED_CATEGORIES = 8
 _encode = msgpack.Encoder().encode
@@ -46,6 +47,7 @@ class Catalogue:
     ) -> None:
         self.columns, self.tables = columns, Tables(columns)
         self._schema, self._new_folder = schema, new_folder
+        self.waits_for_room = False  # or else a full disk raises, and leaves it half folded
 
     def rows_for(self, item_ids: Sequence[str]) -> Rows:
         """The rows of distinct ids. New ones get a row that is not shown."""
@@ -125,7 +127,7 @@ class Catalogue:
     def _declare_catalogue(self, from_file: bool) -> None:
         # A file replaces the catalogue that events implied. Calls add to it, and events go on
         # adding until calls have named more items than they have.
-        level = 2 if from_file else int(self.columns.total("lead") < 0)
+        level = FROM_FILE if from_file else int(self.columns.total("lead") < 0)
         if level > self.columns.total("declared"):
             self.columns.totals["declared"] = level
             if from_file:
@@ -180,7 +182,8 @@ class Catalogue:
 
     def _make_room(self, **more: int) -> None:
         if not self.columns.has_room(more):
-            self.columns = grown_columns(self.columns, self._new_folder(), **more)
+            grow = grown_columns if self.waits_for_room else copied_columns
+            self.columns = grow(self.columns, self._new_folder(), **more)
             self.tables = Tables(self.columns)
 
 

@@ -117,6 +117,7 @@ class Lineup:
     def _follow(self, name: str, now: int, resumed: Path | None = None) -> Follower:
         follower = Follower(self._data, self._store, self._weights, name, resumed)
         follower.fold(now)
+        follower.catalogue.waits_for_room = True  # from here on, it cannot just be dropped
         follower.arrivals.start(self._wake)
         return follower
 
