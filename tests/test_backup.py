@@ -26,6 +26,7 @@ from palate.records import (
     Relations,
     Review,
     Reviews,
+    ServedPage,
     Teasers,
     Triples,
     User,
@@ -36,7 +37,7 @@ from palate.state.archive import backups_in
 from palate.state.writes import write
 from palate.storage.media import Intake, media_path
 from palate.storage.opening import open_store
-from palate.storage.served import read_served
+from palate.storage.served import ServedLog, read_served
 from palate.storage.store import Profile
 from tests.conftest import END, SETTINGS
 from tests.server import Server
@@ -317,6 +318,28 @@ def test_everything_is_exported_in_files_that_import_reads_back(tmp_path, capsys
     for name in ("users", "graph", "events", "reviews", "relations"):
         as_text = "COLUMNS(lambda name: name != 'event_id')::VARCHAR"
         assert table(tmp_path / "twice", name, as_text) == table(out, name, as_text) != []
+
+
+@pytest.mark.parametrize(
+    ("changes", "listed"),
+    [
+        ([], ""),
+        ([Deletions(["a"])], "bc"),
+        ([Items([Item("d")])], "abcd"),
+        ([Items([Item("d")], from_file=True)], "d"),
+    ],
+)
+def test_an_export_lists_the_items_that_its_import_would_lose(tmp_path, changes, listed):
+    store, out = open_store(data := tmp_path / "data"), tmp_path / "out"
+    for record in (events(*(("ann", item, "like", TIME) for item in "abc")), *changes):
+        write(store, record)
+    log = ServedLog(data, [], [])
+    log.append(ServedPage("page", TIME, "cookie", "home", "", 0, bytes(8), bytes(1), bytes(4)))
+    log.close()
+    write(store, Merge(key_of("cookie"), key_of("ann"), TIME + 1))
+    assert palate("export", data, "all", out) == 0
+    assert sorted(table(out, "items", "item_id")) == [(item,) for item in listed]
+    assert table(out, "served", "user_id") == [("ann",)]
 
 
 def test_served_pages_are_exported_without_deleted_users(history, tmp_path):

@@ -16,6 +16,7 @@ from palate.state.snapshots import copy_media, still_log
 from palate.storage.opening import existing_store
 from palate.storage.served import read_served
 from palate.storage.store import Store
+from palate.training.export_implied import ImpliedItems
 from palate.training.export_staging import Staging
 
 _MEMORY_LIMIT = "1GB"  # beyond this, DuckDB spills to the scratch folder
@@ -73,9 +74,11 @@ _QUERIES = {
     "teasers": """SELECT item_id, unnest(texts) AS text FROM staged_teasers
         WHERE n IN (SELECT max(n) FROM staged_teasers GROUP BY item_id)
             AND item_id IN (SELECT item_id FROM items) ORDER BY n""",
-    "served": """SELECT feed_id, make_timestamptz(time) AS timestamp, user_id, feed, bundle,
-        experiment, arm, slot, name AS item_id, source, propensity
-        FROM staged_slots LEFT JOIN names ON key = item_key ORDER BY n""",
+    "served": """SELECT feed_id, make_timestamptz(time) AS timestamp,
+        coalesce(users.name, user_id) AS user_id, feed, bundle, experiment, arm, slot,
+        items.name AS item_id, source, propensity
+        FROM staged_slots LEFT JOIN names items ON items.key = item_key
+            LEFT JOIN names users ON users.key = merged_into ORDER BY n""",
 }
 # The log has these by key alone, so their ids are known only if another record names them.
 _KEYED = {"relations": ("user", "author"), "reviews": ("user", "item")}
@@ -118,11 +121,13 @@ def export_all(data: Path, target: Path, say: Say = print) -> None:
 
 def _staged(data: Path, store: Store, end: int, scratch: Path) -> Staging:
     eraser = Eraser(store.records(end))
-    staging = Staging(scratch, eraser)
+    staging, implied = Staging(scratch, eraser), ImpliedItems()
     with progress_bar("reading", unit=" records") as bar:
         for position, record in eraser.all_scrubbed(store.records(end)):
             staging.add_record(position, record)
+            implied.note(record)
             bar.update()
+        staging.add_record(end, implied.listed())
         stamps = store.stamps()
         while users := [user for user, _ in islice(stamps, _USERS_AT_ONCE)]:
             for user, profile in store.profiles(users).items():

@@ -49,8 +49,8 @@ _TABLES = {
     "teasers": "item_id, texts VARCHAR[]",
     "users": f"user_key BIGINT, user_id, age INTEGER, gender, {_ATTRIBUTES}",
     "relations": "user_key BIGINT, author_key BIGINT, kind, since BIGINT",
-    "slots": "feed_id, time BIGINT, user_id, feed, bundle, experiment, arm INTEGER, "
-    "slot INTEGER, item_key BIGINT, source, propensity FLOAT",
+    "slots": "feed_id, time BIGINT, user_id, merged_into BIGINT, feed, bundle, experiment, "
+    "arm INTEGER, slot INTEGER, item_key BIGINT, source, propensity FLOAT",
 }
 _COLUMNS = {
     table: {
@@ -112,7 +112,9 @@ class Staging:
     def add_page(self, page: ServedPage) -> None:
         if page.user_id and self._eraser.is_erased(page):
             return
-        head = page.feed_id, page.time, page.user_id, page.feed, page.bundle
+        owner = self._eraser.identities.owner_at(user := key_of(page.user_id), page.time)
+        merged_into = NOBODY if owner == user else owner
+        head = page.feed_id, page.time, page.user_id, merged_into, page.feed, page.bundle
         arm = (page.experiment, page.arm) if page.experiment else (None, None)
         slots = zip(
             count(page.slot),
