@@ -32,7 +32,7 @@ from palate.state.counters import ActionWeights
 from palate.state.writes import write
 from palate.storage.experiments import save_experiments
 from palate.storage.opening import open_store
-from palate.storage.served import ServedLog, forget_served
+from palate.storage.served import ServedLog, forget_served, read_served
 
 
 class Scene:
@@ -161,11 +161,13 @@ def test_without_impressions_served_items_count_and_searches_never_do(scene):
 def test_a_winner_is_reported_frozen_and_promoted(scene, command):
     assert "Too early" in command("report trial")
     scene.crowd([0.1, 0.15])
+    forget_served(scene.data, 1, wall_clock() + 99 * DAY)  # it is running, so its pages stay
     assert "bold wins" in command("report trial") and "running" in command("list")
     assert sum(report_of(scene.data, scene.experiment, scene.at(9950)).users) == 100
     assert "0 in bold" in command("report trial --as-of 2001-01-01")
     final = json.loads(command("stop trial --json"))
-    forget_served(scene.data, 1, wall_clock())
+    forget_served(scene.data, 1, wall_clock() + 2 * DAY)
+    assert not list(read_served(scene.data))
     assert json.loads(command("report trial --json")) == final and sum(final["users"]) == 800
     history = history_of(scene.data, find_experiment(scene.data, "trial"))
     assert [history[0].verdict.outcome, history[-1].verdict.outcome] == ["too_early", "winner"]
@@ -189,9 +191,10 @@ def test_promotion_needs_a_winner_or_an_arm(scene, command):
 def test_the_report_warns_of_lost_pages_and_changed_arms(scene, command):
     (scene.data / "palate.toml").write_text("upkeep.served_days = 5\n[feeds.home]\nfill = false")
     printed = command("report trial")
-    assert all(
-        words in printed for words in ("kept for 5 days", "home have changed", "bold has left")
-    )
+    assert "home have changed" in printed and "bold has left" in printed
+    assert "kept for" not in printed
+    long_stopped = structs.replace(scene.experiment, stopped=wall_clock() - 2 * DAY)
+    assert any("kept for 5 days" in note for note in report_of(scene.data, long_stopped).notes)
     (scene.data / "palate.toml").write_text("[")
     command("stop trial", 1)
     assert find_experiment(scene.data, "trial").stopped

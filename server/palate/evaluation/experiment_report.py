@@ -89,9 +89,10 @@ def _thaw(data: Path, experiment: Experiment) -> list[Report]:
 
 def _warnings(data: Path, experiment: Experiment, settings: Settings) -> list[str]:
     warnings = []
-    if experiment.started < wall_clock() - settings.upkeep.served_days * DAY:
+    days, now = settings.upkeep.served_days, wall_clock()
+    if not experiment.keeps_pages(now) and experiment.started < now - days * DAY:
         warnings.append(
-            f"Served pages are kept for {settings.upkeep.served_days} days (served_days), and the "
+            f"Served pages are kept for {days} days (served_days), and the "
             "experiment is older. Users count from their first page that is left."
         )
     for name, digest in {arm.feed: arm.settings_digest for arm in experiment.arms}.items():

@@ -54,6 +54,10 @@ class Experiment(Struct, frozen=True):
     def bundles(self) -> set[str]:
         return {arm.bundle for arm in self.arms if arm.bundle}
 
+    def keeps_pages(self, now: int) -> bool:
+        """From retention, until its final reports have had time to be made."""
+        return not self.stopped or now < self.stopped + DAY
+
     def arm_of(self, user: int) -> int:
         """The place in `arms` for key_of(user_id)."""
         mixed = (user ^ self.salt) & _WORD

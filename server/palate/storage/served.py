@@ -13,6 +13,7 @@ from msgspec import DecodeError, Struct, msgpack
 from palate.config import FeedSettings, cluster_of
 from palate.filtering import Filter
 from palate.records import DAY, HOUR, SECOND, ServedPage
+from palate.storage.experiments import all_experiments
 from palate.storage.served_files import (
     FOLDER,
     PAGES,
@@ -191,8 +192,12 @@ def erase_served(data: Path, is_erased: Callable[[ServedPage], bool]) -> None:
 
 
 def forget_served(data: Path, days: int, now: int) -> None:
+    """An experiment keeps its pages, from which its report knows who is in which arm."""
+    before = now - days * DAY
+    starts = [one.started for one in all_experiments(data) if one.keeps_pages(now)]
+    pages_before = min([before, *starts])
     for file in served_in(data, (PAGES, SAMPLES)):
-        if (file.hour + 1) * HOUR < now - days * DAY:
+        if (file.hour + 1) * HOUR < (pages_before if file.name.endswith(PAGES) else before):
             file.remove()
 
 
