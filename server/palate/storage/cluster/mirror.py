@@ -10,8 +10,9 @@ from palate.errors import InputError
 from palate.storage.cluster.services import Services
 from palate.storage.experiments import replace_file
 from palate.storage.locks import folder_lock
+from palate.storage.media import sync_paths
 
-_CATALOGUE = "shared.json"  # in the shared folder; a data folder has it as last synced
+_CATALOGUE = "shared.json"  # in the shared folder; a data folder has those that it came from
 _BUNDLES = "bundles"
 _TOKEN_KEY = "token.key"
 _SMALL_FILES = (_TOKEN_KEY, "experiments.json", "experiments/*", "bundles/*.txt", "bundles/*.json")
@@ -28,15 +29,19 @@ class _Catalogue(Struct):
 def sync(data: Path, services: Services) -> None:
     """What changed here since the last time goes out, and then everything else comes in."""
     with folder_lock(data, "sync", wait=True):
-        last, common = _decoded(_content(data / _CATALOGUE)), _common(data, services)
-        own = _scanned(data)
-        if last.identity != common.identity if last else own.bundles:
+        known = json.decode(_content(data / _CATALOGUE) or b"[]", type=list[_Catalogue])
+        common, own = _common(data, services), _scanned(data)
+        if known[-1].identity != common.identity if known else own.bundles:
             raise InputError(f"{data} belongs to another installation; use an empty data folder")
-        if last:
-            common = _push(data, services, last, own) or common
-        _pull(data, services, common, own)
-        if common != last:
-            _replace(data / _CATALOGUE, json.encode(common))
+        if known:
+            common = _push(data, services, known, own) or common
+        if (own.bundles, own.files) != (common.bundles, common.files):
+            # A pull that is cut short leaves some of each, and none of that is news to push.
+            if known != [own, common]:
+                _replace(data / _CATALOGUE, json.encode(known := [own, common]))
+            _pull(data, services, common, own)
+        if known != [common]:
+            _replace(data / _CATALOGUE, json.encode([common]))
 
 
 def _common(data: Path, services: Services) -> _Catalogue:
@@ -53,12 +58,16 @@ def _common(data: Path, services: Services) -> _Catalogue:
     return common
 
 
-def _push(data: Path, services: Services, last: _Catalogue, own: _Catalogue) -> _Catalogue | None:
-    added = own.bundles - last.bundles
+def _push(
+    data: Path, services: Services, known: list[_Catalogue], own: _Catalogue
+) -> _Catalogue | None:
+    added = own.bundles.difference(*(one.bundles for one in known))
     # Only training removes bundles, as it adds one. Any other that is missing is fetched again.
-    removed = last.bundles - own.bundles if added else set()
+    removed = known[0].bundles - own.bundles if added else set()
     changed = {
-        name: content for name, content in own.files.items() if content != last.files.get(name)
+        name: content
+        for name, content in own.files.items()
+        if all(content != one.files.get(name) for one in known)
     }
     if not added and not changed:
         return None
@@ -67,7 +76,7 @@ def _push(data: Path, services: Services, last: _Catalogue, own: _Catalogue) -> 
             if path.is_file():
                 services.shared.put(path, path.relative_to(data).as_posix())
     with services.turn("share", wait=True):
-        common = _decoded(services.shared.read(_CATALOGUE)) or last
+        common = _decoded(services.shared.read(_CATALOGUE)) or known[-1]
         common = structs.replace(
             common, bundles=common.bundles - removed | added, files=common.files | changed
         )
@@ -82,16 +91,19 @@ def _pull(data: Path, services: Services, common: _Catalogue, own: _Catalogue) -
     for name in sorted(common.bundles - own.bundles):
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(mode=0o700, parents=True)
-        for file in services.shared.files(f"{_BUNDLES}/{name}"):
+        for file in (files := services.shared.files(f"{_BUNDLES}/{name}")):
             services.shared.get(f"{_BUNDLES}/{name}/{file}", scratch / file)
-        scratch.rename(scratch.with_name(name))
+        if files:  # once in place, it is never fetched again
+            sync_paths([*scratch.rglob("*"), scratch])
+            scratch.rename(scratch.with_name(name))
+    # Before the new order comes, as a bundle that it does not name passes for the latest.
+    for name in own.bundles - common.bundles:
+        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(scratch.with_name(name).rename(scratch))
     for name, content in common.files.items():
         if own.files.get(name) != content:
             (data / name).parent.mkdir(mode=0o700, exist_ok=True)
             _replace(data / name, content)
-    for name in own.bundles - common.bundles:
-        shutil.rmtree(scratch, ignore_errors=True)
-        shutil.rmtree(scratch.with_name(name).rename(scratch))
 
 
 def _replace(path: Path, content: bytes) -> None:
