@@ -14,6 +14,7 @@ from palate.storage.served_files import hand_over
 from palate.storage.sharing import sync
 
 _STANDBY_SECONDS = 0.1
+_STUCK_SECONDS = 3
 _log = logging.getLogger(__name__)
 
 
@@ -27,7 +28,20 @@ def run_clerk(data: Path, stopping: threading.Event, on_ready: Callable[[], None
                 while lease.is_held and not stopping.is_set():
                     projector.step(0.2)
 
+    stuck_at: int | None = None
+
+    def relieve() -> None:
+        """A clerk that is cut off from Kafka, or hangs on a file, still prolongs its turn."""
+        nonlocal stuck_at
+        earlier, stuck_at = stuck_at, None
+        if not lease.is_held:
+            stuck_at = store.services.stuck_at()
+            if stuck_at is not None and stuck_at == earlier:
+                _log.warning("nothing is folded after position %d; taking over", stuck_at)
+                lease.seize()
+
     chores: list[tuple[float, Callable[[], object]]] = [
+        (_STUCK_SECONDS, relieve),
         (1, lambda: sync(data)),
         (2, lambda: hand_over(data, wall_clock())),
         (0.1, lambda: store.index_media(store.last_position())),

@@ -110,8 +110,9 @@ def hand_over(data: Path, now: int | None) -> None:
     for path in folder.glob("[0-9]*") if shared else ():
         file = ServedFile(path.name, folder)
         if shared and (now is None or file.started + SHARED_PERIOD + _LATE < now):
-            shared.put(path, file.shared_name)
-            path.unlink()
+            with suppress(FileNotFoundError):  # another thread or a command was quicker
+                shared.put(path, file.shared_name)
+                path.unlink()
 
 
 def served_files(data: Path) -> Iterator[tuple[str, BinaryIO]]:

@@ -47,5 +47,6 @@ def remove_shared_media(data: Path, is_held: Callable[[str], bool]) -> None:
     if shared := shared_of(data):
         for digest in (name.rpartition("/")[2] for name in shared.files(MEDIA_FOLDER)):
             name = media_name(digest)
-            if not is_held(digest) and shared.modified(name) < time.time() - _GRACE_SECONDS:
-                shared.remove(name)
+            with suppress(FileNotFoundError):  # every replica sweeps
+                if not is_held(digest) and shared.modified(name) < time.time() - _GRACE_SECONDS:
+                    shared.remove(name)

@@ -12,11 +12,11 @@ from palate.storage.cluster.shared import Shared
 Run = list[tuple[int, Record]]
 _FOLDER = "log"
 _SEGMENT_BYTES = 32 << 20
-_decode = msgpack.Decoder(Run).decode
+_decode = msgpack.Decoder(tuple[int, Run]).decode
 
 
 class Archive:
-    """A segment is named by its last position, and starts after the one before."""
+    """A segment is named by its last position, and holds the one that it goes on from."""
 
     def __init__(self, shared: Shared) -> None:
         self._shared, self._ends = shared, list[int]()
@@ -32,24 +32,27 @@ class Archive:
         """The rest of the segment that goes on from a position, beside its end."""
         ends = self._ends if self._ends and after < self._ends[-1] else self.ends()
         place = bisect_right(ends, after)
-        if place == len(ends) or not (content := self._shared.read(_name(ends[place]))):
-            raise UnavailableError(f"the shared folder lacks the log after position {after}")
-        return ends[place], [entry for entry in _decode(content) if entry[0] > after]
+        if place < len(ends) and (content := self._shared.read(_name(ends[place]))):
+            start, run = _decode(content)
+            if start <= after:  # or a segment is missing, with whatever it hid or deleted
+                return ends[place], [entry for entry in run if entry[0] > after]
+        self._ends = []
+        raise UnavailableError(f"the shared folder lacks the log after position {after}; check it")
 
-    def write(self, end: int, run: Run) -> None:
-        self._shared.write(_name(end), msgpack.encode(run))
+    def write(self, after: int, end: int, run: Run) -> None:
+        self._shared.write(_name(end), msgpack.encode((after, run)))
 
     def remove(self) -> None:
         self._shared.remove(_FOLDER)
 
-    def extend(self, records: Iterable[tuple[int, Record]], end: int) -> None:
+    def extend(self, records: Iterable[tuple[int, Record]], after: int, end: int) -> None:
         run, size = Run(), 0
         for position, record in records:
             run.append((position, record))
             if (size := size + len(encode_record(record))) > _SEGMENT_BYTES and position < end:
-                self.write(position, run)
-                run, size = [], 0
-        self.write(end, run)
+                self.write(after, position, run)
+                after, run, size = position, [], 0
+        self.write(after, end, run)
 
 
 def _name(end: int) -> str:

@@ -72,6 +72,8 @@ class Batch:
                 if isinstance(record, Merge | Erasure) and self._buckets > 1:
                     self._pin(position, record)
                 fold(self, position, record)
+                if isinstance(record, Erasure):  # the worker does it too, unless it fails first
+                    self._queue(record.user, "DEL", layout.SERVED + word(record.user))
             except InputError as error:
                 self._judge(Verdict(position, refusal=str(error)))
 

@@ -27,6 +27,11 @@ class Lease:
         self.is_held = self._hold(self._seconds)
         return self.is_held
 
+    def seize(self) -> None:
+        """From whoever has it."""
+        key = self._valkey.key(self._name)
+        self._valkey.one("SET", key, self._token, "EX", self._seconds)
+
     @contextmanager
     def kept(self) -> Iterator[None]:
         """After `take`. It is prolonged until the block ends, and then given up."""

@@ -29,7 +29,7 @@ class ValkeyMemory:
     """A recall is one round trip. What is remembered is sent, and not waited for."""
 
     def __init__(self, store: ClusterStore, applied: Callable[[], int]) -> None:
-        store.services.applied = applied
+        store.services.applied, store.services.answers_calls = applied, True
         self._store, self._valkey = store, store.services.valkey
 
     def recall(self, user: int, scroll: Scroll, hold_back: int, now: int) -> Recalled:

@@ -1,6 +1,7 @@
 """Keeps Valkey a fold of the log. It repairs whatever a crash or a restart of Valkey lost."""
 
 import logging
+from collections.abc import Callable
 
 from msgspec import DecodeError
 
@@ -20,9 +21,12 @@ _log = logging.getLogger(__name__)
 class Projector:
     """One at a time is quickest. More are safe: a bucket only moves on from where it was read."""
 
-    def __init__(self, valkey: Valkey, topic: Topic, archive: Archive, fold: Fold) -> None:
+    def __init__(
+        self, valkey: Valkey, topic: Topic, archive: Archive, fold: Fold, seen: Callable[[], int]
+    ) -> None:
+        """`seen` gives the furthest that this process has found Valkey to be."""
         self._valkey, self._topic, self._archive, self._fold = valkey, topic, archive, fold
-        self._reached, self._archived = -1, 0
+        self._seen, self._reached, self._archived = seen, -1, 0
         self._segment: tuple[int, int, list[tuple[int, Record]]] = 0, 0, []
 
     def survey(self) -> list[int]:
@@ -45,8 +49,10 @@ class Projector:
                 _log.warning(
                     "Valkey is back at position %d; folding the log again from there", start
                 )
-            self._reached, self._archived = start, self._archive.end()
-            self._segment = 0, 0, []
+            # Not at a plain change of turns, which must work with the shared folder away.
+            if not start or start < max(self._reached, self._seen()):
+                self._archived = self._archive.end()
+            self._reached, self._segment = start, (0, 0, [])
         # No further than the next bucket, so that each takes either all of the run or none.
         limit = min((at for at in positions if at > start), default=2**63)
         end, records = self._next_run(start, limit, seconds)
@@ -105,14 +111,20 @@ class Projector:
         self._valkey.one(*if_at(self._valkey, 0, first_at, [("SET", layout.DONE, done)]))
 
     def _empty(self) -> None:
-        valkey = self._valkey
-        marks = [(n, valkey.key(layout.AT, n)) for n in range(len(valkey.prefixes))]
-        valkey.call([(bucket, ("SET", key, _DOOMED)) for bucket, key in marks])
+        valkey, buckets = self._valkey, range(len(self._valkey.prefixes))
+
+        def while_doomed(commands: list[tuple[int, Command]]) -> None:
+            """Another projector may have finished first, and begun to fold."""
+            valkey.call([(n, if_at(valkey, n, _DOOMED, [command])) for n, command in commands])
+
+        valkey.call([(n, ("SET", valkey.key(layout.AT, n), _DOOMED)) for n in buckets])
+        spared = layout.AT, layout.LEASE
         for keys in valkey.scan(b"*"):
-            spared = (b"}:" + layout.AT, b"}:" + layout.LEASE)
-            keys = [key for key in keys if not key[key.index(b"}") :].startswith(spared)]
-            valkey.call([(valkey.bucket_of_key(key), ("UNLINK", key)) for key in keys])
-        valkey.call([(bucket, ("SET", key, 0)) for bucket, key in marks])
+            names = map(valkey.bucket_and_name, keys)
+            while_doomed(
+                [(n, ("UNLINK", name)) for n, name in names if not name.startswith(spared)]
+            )
+        while_doomed([(n, ("SET", layout.AT, 0)) for n in buckets])
 
 
 def _decoded(packed: bytes) -> Record | None:

@@ -40,7 +40,7 @@ class Services:
         # Valkey has lost something while it is short of either.
         self.floor = 0
         self.applied: Callable[[], int] = int
-        self._first_end = 0
+        self._first_end, self.answers_calls = 0, False
 
     @cached_property
     def origin(self) -> Origin:
@@ -50,6 +50,7 @@ class Services:
                     if self._done() or Topic(self._cluster, 0).end():
                         raise InputError("the shared folder lacks this cluster's files; check it")
                     content = json.encode(Origin(os.urandom(8).hex()))
+                    self.shared.create()
                     self.shared.write(_ORIGIN_FILE, content)
         if (origin := json.decode(content, type=Origin)).format_version > 1:
             raise InputError("the cluster has a newer format; upgrade Palate")
@@ -82,7 +83,7 @@ class Services:
         return Lease(self.valkey, "projector", _PROJECTOR_SECONDS)
 
     def projector(self, fold: Fold) -> Projector:
-        return Projector(self.valkey, self.topic, self.archive, fold)
+        return Projector(self.valkey, self.topic, self.archive, fold, lambda: self.floor)
 
     def reach(self, position: int, fold: Fold | None = None) -> int:
         """Wait until every bucket has a position, and return the one that they all have.
@@ -120,6 +121,11 @@ class Services:
             time.sleep(0.05)
         with lease.kept():
             yield
+
+    def stuck_at(self) -> int | None:
+        """The position that the profiles have, if the log goes further."""
+        done = self._done()
+        return done if self.topic.end() > done else None
 
     def _project(self, position: int, fold: Fold) -> bool:
         if not (lease := self.projector_lease()).take():

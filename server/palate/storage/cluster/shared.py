@@ -1,6 +1,7 @@
 """A cluster's shared folder or object store."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -15,6 +16,7 @@ from palate.config.cluster import ClusterSettings
 from palate.errors import InputError, UnavailableError
 
 _INCOMING = "incoming"
+_ABANDONED_SECONDS = 3600
 
 
 class Shared:
@@ -34,11 +36,23 @@ class Shared:
             isinstance(self._files, LocalFileSystem),
         )
 
+    def create(self) -> None:
+        """For a new cluster. Later, a folder that is missing is one that is not mounted."""
+        if self._is_folder:
+            with _reachable():
+                Path(self._root).mkdir(mode=0o770, parents=True, exist_ok=True)
+
     def files(self, folder: str) -> list[str]:
         """At any depth, relative to the folder."""
+        root = f"{self._root}/{folder}"
         with _reachable():
-            root = f"{self._root}/{folder}"
-            return sorted(path[len(root) + 1 :] for path in self._files.find(root) if path != root)
+            if self._is_folder:  # fsspec takes a folder that it cannot read for an empty one
+                self._require_mounted()
+                walk = os.walk(root, onerror=_raise_unless_removed)
+                paths = [f"{parent}/{name}" for parent, _, names in walk for name in names]
+            else:
+                paths = self._files.find(root)
+        return sorted(path[len(root) + 1 :] for path in paths if path != root)
 
     def read(self, name: str) -> bytes | None:
         with suppress(FileNotFoundError), self.open(name) as file:
@@ -66,6 +80,7 @@ class Shared:
     def get(self, name: str, target: Path) -> None:
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _reachable():
+            self._require_mounted()
             self._files.get_file(f"{self._root}/{name}", str(target))
 
     def modified(self, name: str) -> float:
@@ -81,6 +96,17 @@ class Shared:
             with suppress(OSError):
                 Path(path).parent.rmdir()
 
+    def remove_abandoned(self) -> None:
+        """What a killed writer left, which may hold a user who has since been deleted."""
+        for name in (f"{_INCOMING}/{name}" for name in self.files(_INCOMING)):
+            with suppress(FileNotFoundError):
+                if self.modified(name) < time.time() - _ABANDONED_SECONDS:
+                    self.remove(name)
+
+    def _require_mounted(self) -> None:
+        if self._is_folder and not Path(self._root).is_dir():
+            raise UnavailableError(f"the shared folder {self._root} is missing; mount it")
+
     @contextmanager
     def _arriving(self, name: str) -> Iterator[str]:
         """An object store shows nothing until an upload ends; a folder needs a rename."""
@@ -89,7 +115,7 @@ class Shared:
             if not self._is_folder:
                 yield f"{self._root}/{name}"
                 return
-            Path(self._root).mkdir(mode=0o770, parents=True, exist_ok=True)
+            self._require_mounted()
             unfinished = Path(self._root, _INCOMING, os.urandom(8).hex())
             unfinished.parent.mkdir(exist_ok=True)
             try:
@@ -110,6 +136,11 @@ def shared_of(data: Path) -> Shared | None:
 @cache
 def _opened(cluster: bytes) -> Shared:
     return Shared(json.decode(cluster, type=ClusterSettings))
+
+
+def _raise_unless_removed(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 def _flush(path: Path) -> None:

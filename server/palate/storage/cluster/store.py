@@ -101,17 +101,21 @@ class ClusterStore(Store):
         archive, key, after = self.services.archive, self._valkey.key, 0
         with self.services.turn("rewrite", wait=True):
             if end > (archived := archive.end()):
-                archive.extend(self.records(end, archived), archived := end)
+                archive.extend(self.records(end, archived), archived, end)
+                archived = end
             self._valkey.one("SET", key(layout.ARCHIVED), archived)
             self._valkey.one("ZREMRANGEBYSCORE", key(layout.VERDICTS), 0, archived)
             self.services.topic.cut(archived)
             while after < end:
-                after, old = archive.read(after)
+                reached, old = archive.read(after)
                 new = [change(at, record) if at <= end else record for at, record in old]
                 pairs = [(at, one, now) for (at, one), now in zip(old, new, strict=True)]
                 if changed := [(one, now) for _, one, now in pairs if now is not one]:
-                    archive.write(after, [(at, now) for at, _, now in pairs if now is not None])
-                    self._release(changed)
+                    self._release(changed)  # first, as only the old segment names the keys
+                    kept = [(at, now) for at, _, now in pairs if now is not None]
+                    archive.write(after, reached, kept)
+                after = reached
+            self.services.shared.remove_abandoned()
 
     def _release(self, changed: list[tuple[Record, Record | None]]) -> None:
         for old, new in changed:
@@ -130,7 +134,7 @@ class ClusterStore(Store):
             raise InputError("a replica is running; stop them all before a restore")
         with lease.kept():
             try:
-                services.archive.extend(records, end)
+                services.archive.extend(records, 0, end)
                 services.begin_after(end)
             except BaseException:
                 services.archive.remove()
@@ -202,9 +206,9 @@ class ClusterStore(Store):
             yield from zip(users, map(layout.stamp_of, starts[::2], starts[1::2]), strict=True)
 
     def media_index(self) -> Database:
-        """In a server the clerk keeps it, and a call waits for that only briefly."""
+        """A call waits for the clerk only briefly. A sweep must never see an old index."""
         end, deadline = self.last_position(), time.monotonic() + _INDEX_WAIT_SECONDS
-        if not self.services.in_server:
+        if not (self.services.in_server and self.services.answers_calls):
             self.index_media(end)
         while (self.local.fact(_INDEXED) or 0) < end and time.monotonic() < deadline:
             time.sleep(0.005)

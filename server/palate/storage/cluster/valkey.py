@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 from itertools import count
 from typing import Any
+from urllib.parse import urlsplit
 
 import redis
 from redis.connection import Connection
@@ -22,6 +23,10 @@ CLUSTER_BUCKETS = 64
 _SLOTS = 16_384
 _PAUSES = (0, 0, 0.02, 0.1)  # before each try
 _TIMEOUT_SECONDS = 5
+_NO_URL = (
+    "cluster.valkey must be a URL such as valkey://:PASSWORD@host:6379, "
+    "with any / ? # or % in the password percent-encoded"
+)
 
 
 class _Links(threading.local):
@@ -40,11 +45,14 @@ class Valkey:
     def __init__(self, cluster: ClusterSettings) -> None:
         url = cluster.valkey.replace("valkey", "redis", cluster.valkey.startswith("valkey"))
         try:
+            # With a bare / ? or # in it, part of the password would pass for the host and port.
+            if url.count("@") != (parts := urlsplit(url)).netloc.count("@") and parts.netloc:
+                raise ValueError
             self._pool = redis.ConnectionPool.from_url(
                 url, socket_timeout=_TIMEOUT_SECONDS, socket_keepalive=True, protocol=2
             )
         except ValueError:  # its message could quote a password
-            raise InputError("cluster.valkey must be a URL such as valkey://host:6379") from None
+            raise InputError(_NO_URL) from None
         given = self._pool.connection_kwargs
         self._seed: Address = given.get("host", ""), given.get("port", 6379)
         self._name, self._links = cluster.name, _Links()
@@ -98,8 +106,9 @@ class Valkey:
                 ((cursor, keys),) = self.call([(bucket, scan)])
                 yield keys
 
-    def bucket_of_key(self, key: bytes) -> int:
-        return self.prefixes.index(key[: key.index(b"}") + 2])
+    def bucket_and_name(self, key: bytes) -> tuple[int, bytes]:
+        cut = key.index(b"}") + 2
+        return self.prefixes.index(key[:cut]), key[cut:]
 
     def _retried(self, commands: Sequence[tuple[int, Command]], nodes: list[Address]) -> list[Any]:
         for pause in _PAUSES:
