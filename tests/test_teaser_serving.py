@@ -83,6 +83,8 @@ def test_a_server_serves_none_by_default_and_then_learns_which_is_clicked(tmp_pa
         server.settle()
         assert [i.item_id for i in server.page().items if i.HasField("teaser")] == ["kettle"]
         assert not teaser("other", feed="plain").text
+        first = {i.item_id: i for i in server.rows("browser", explain=True)[0].items}["kettle"]
+        assert first.teaser.text in ALL and first.reason.text
         assert len({teaser("steady").text for _ in range(10)}) == 1
         rounds = []
         for visit in range(5):
@@ -159,6 +161,13 @@ def test_a_teaser_that_is_written_again_keeps_its_clicks(folder):
     folder.react(*(event(f"{n}", "click", TEXTS[0]) for n in range(200)))
     folder.log(teasers_for(KETTLE, [TEXTS[0], "A new one"]))
     assert folder.picks()[TEXTS[0]] > 280
+
+
+def test_late_clicks_on_a_teaser_that_was_taken_back_do_not_make_it_certain(folder):
+    folder.react(*(event(f"{n}", "impression", TEXTS[0]) for n in range(3)))
+    folder.log(teasers_for(KETTLE, []), teasers_for(KETTLE))
+    folder.react(*(event(f"{n}", "click", TEXTS[0]) for n in range(3)))
+    assert set(folder.picks()) == ALL
 
 
 def test_a_board_that_is_behind_works_in_slices_and_is_not_served(folder):

@@ -16,7 +16,8 @@ from palate.state.teasers import CURRENT, open_board
 from palate.storage.sqlite import Database
 
 _READ = f"""
-SELECT item, teaser, clicks + 1, shown - clicks + 1, coalesce(teasers.message, items.message)
+SELECT item, teaser, clicks + 1, max(shown - clicks, 0) + 1,
+    coalesce(teasers.message, items.message)
 FROM teasers CROSS JOIN items USING (item, source)
 WHERE teasers.item IN (SELECT value FROM json_each(?))
     AND (SELECT value FROM facts WHERE name = '{CURRENT}')
