@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+import xgboost
 from scipy.sparse import csr_array
 
 from palate._ext.aspects import INTERESTS, MAX_NODES, PRAISE, Picker
@@ -181,12 +182,12 @@ def laptop_reviews():
             )
 
 
-def imported(root, rows, settings="", **files):
+def imported(root, rows, settings="", ranker="trees = 15", **files):
     header = "user_id", "item_id", "rating", "text", "timestamp"
     (root / "reviews.csv").write_text(delimited([header, *rows]))
     import_files(root / "data", reviews=root / "reviews.csv", **files)
     (root / "data" / "palate.toml").write_text(
-        f"[ranker]\ntrees = 15\n[models]\nminutes = 60\n{settings}"
+        f"[ranker]\n{ranker}\n[models]\nminutes = 60\n{settings}"
     )
     return root / "data"
 
@@ -195,7 +196,12 @@ def imported(root, rows, settings="", **files):
 def laptops(tmp_path_factory):
     root, said = tmp_path_factory.mktemp("laptops"), []
     (root / "graph.csv").write_text("head,relation,tail\nwebcam,is a,Extras\nspeaker,is a,Extras\n")
-    data = imported(root, laptop_reviews(), graph=root / "graph.csv")
+    # There are too few likes to train a ranker on. This one goes by DEAML alone.
+    stars = np.linspace(-4, 0, 400)
+    rows = xgboost.DMatrix(stars[:, None], stars, feature_names=["aspects_relative"])
+    xgboost.train({"nthread": 1, "max_bin": 128}, rows, 10).save_model(root / "ranker.json")
+    ranker = f"file = '{root / 'ranker.json'}'"
+    data = imported(root, laptop_reviews(), ranker=ranker, graph=root / "graph.csv")
     return data, bundle_folder(data, train(data, said.append)), "\n".join(said)
 
 
@@ -249,11 +255,16 @@ def test_the_bundle_holds_no_user_and_no_rare_word(laptops):
 
 def test_reviews_alone_give_a_feed_that_follows_what_the_writer_cares_for(laptops, tmp_path):
     with Server(shutil.copytree(laptops[0], tmp_path / "data")) as server:
-        pages = [server.page(f"user{user}", 5) for user in range(30)]
+        pages = [server.page(f"user{user}", 5, explain=True) for user in range(30)]
     hits = [
         is_good(int(i.item_id), PARTS[n % 6]) for n, page in enumerate(pages) for i in page.items
     ]
     assert len(hits) == 150 and np.mean(hits) > 0.8
+    named = [item for page in pages for item in page.items if item.reason.features]
+    assert len(named) > 30
+    for item in named:
+        assert item.reason.text.startswith(f"You might be interested in {item.reason.features[0]}")
+        assert all(is_good(int(item.item_id), f) for f in item.reason.features if f in PARTS)
 
 
 def test_held_out_praise_waits_until_the_ranker_is_fitted_and_ratings_are_optional(tmp_path):
