@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import count
 
 import grpc
 import numpy as np
@@ -23,7 +24,7 @@ from palate.training.models.graph import build_graph
 from palate.training.models.graph_paths import save_paths
 from palate.v1 import feed_pb2 as api
 from tests.conftest import SETTINGS
-from tests.server import STEADY, Server, ids
+from tests.server import STEADY, Server, eventually, ids
 
 MORE = f"""
 [feeds.spaced]
@@ -35,6 +36,17 @@ boosts = [{{ filter.category.equals = "boosted", times = 7.389056 }}]
 
 [feeds.narrow]
 filter.category.equals = "boosted"
+
+[feeds.crowded]
+candidates = 30
+author_spacing = 0
+sources = {{ covisitation = 0, long_term = 0, als = 0, fresh = 0, group = 0, trending = 0 }}
+served_hold_back_hours = 0
+{STEADY}
+[feeds.tried]
+
+[feeds.change]
+draw = "different"
 
 [reasons.default]
 new = "Just in"
@@ -53,6 +65,7 @@ def server(trained, tmp_path_factory):
     data = shutil.copytree(trained, tmp_path_factory.mktemp("explained") / "data")
     (data / "palate.toml").write_text(SETTINGS + MORE)
     with Server(data) as server:
+        server.settle()
         yield server
 
 
@@ -145,7 +158,9 @@ def test_a_bad_template_is_refused(line, words):
 
 
 def test_a_shown_item_has_its_slot_score_sources_and_contributions(server):
+    server.settle()  # or the earlier tests' events move the scores meanwhile
     page, logged = server.page("user-3", explain=True), len(list(read_served(server.data)))
+    counted = server.status().feeds
     for slot, item in enumerate(page.items, 1):
         answer = explain(server, "user-3", item.item_id)
         assert (answer.verdict, answer.slot, answer.rank) == (api.VERDICT_SHOWN, slot, slot)
@@ -153,7 +168,7 @@ def test_a_shown_item_has_its_slot_score_sources_and_contributions(server):
         assert answer.scoring.score == pytest.approx(item.score, abs=1e-3)
         assert total(answer.scoring) == pytest.approx(item.score, abs=1e-3)
     assert len(explain(server, "user-3", page.items[0].item_id).sources) > 1
-    assert len(list(read_served(server.data))) == logged
+    assert len(list(read_served(server.data))) == logged and server.status().feeds == counted
 
 
 def test_an_item_can_be_outranked_or_not_proposed(server):
@@ -165,6 +180,22 @@ def test_an_item_can_be_outranked_or_not_proposed(server):
     assert answer.rank > 20 and total(answer.scoring) == pytest.approx(
         answer.scoring.score, abs=1e-3
     )
+
+
+def test_an_item_whose_source_had_no_room_was_not_outranked(server):
+    server.upsert(*({"item_id": f"flood {n}", "author_id": "flooder"} for n in range(40)))
+    server.relate("flooded", "follow", "flooder")
+    server.act("flooded", "like", "item-9")
+    server.settle()
+    answer = explain(server, "flooded", server.similar("item-9", 1)[0], feed="crowded")
+    assert (answer.verdict, answer.rules) == (api.VERDICT_DROPPED, ["candidates"])
+    assert "short_term" in answer.sources
+
+
+def test_a_drawn_feed_has_no_sources_and_holds_nothing_back(server):
+    for item in server.feed("user-6", 3, feed="default"):
+        answer = explain(server, "user-6", item, feed="change")
+        assert answer.slot or (answer.rules, answer.sources) == (["draw"], [])
 
 
 def test_each_rule_that_drops_an_item_is_named(server):
@@ -252,13 +283,43 @@ def test_a_past_page_is_found_until_its_user_is_deleted(server, capsys):
         assert refusal.value.code().name == code
 
 
-def test_an_untrained_server_explains_itself_and_calls_nothing_trending_without_events(empty):
+def test_a_past_page_of_an_experiment_is_routed_through_it(server):
+    start = ["experiment", "start", "trial", "--feeds", "tried", "spaced"]
+    assert main([*start, "--data", str(server.data)]) == 0
+    users = (f"subject {number}" for number in count())
+
+    def page_of_the_second_arm():
+        server.act(user := next(users), "like", "item-3")
+        page = server.page(user, 3, feed="tried")
+        return explain(server, "", "", feed_id=page.feed_id).past_page.feed == "spaced" and page
+
+    page = eventually(page_of_the_second_arm)
+    scroll = {"feed_id": page.feed_id, "page_token": page.next_page_token}
+    answer = explain(server, "", page.items[0].item_id, **scroll)
+    assert (answer.past_page.experiment, answer.rules) == ("trial", ["earlier_page"])
+
+
+def test_an_untrained_server_explains_itself_and_calls_nothing_trending_without_late_events(empty):
+    empty.configure("[feeds.trends]\nsources.fresh = 0\nsources.group = 0\n" + STEADY)
     empty.upsert("a", "b", "c")
     empty.act("ann", "click", "a")
     empty.settle()
     for item in empty.page("bob", explain=True).items:
         crowded = item.reason.kind in (api.REASON_KIND_TRENDING, api.REASON_KIND_POPULAR)
         assert item.item_id == "a" or not crowded
+    month = [{"seconds": 1_500_000_000 + day * 86_400} for day in range(30)]
+    click = {"user_id": "cat", "action": "click"}
+    empty.record(
+        *(
+            click | {"item_id": i, "event_time": t}
+            for i, t in zip("c" + "b" * 29, month, strict=True)
+        )
+    )
+    empty.settle()
+    kinds = {
+        item.item_id: item.reason.kind for item in empty.page(feed="trends", explain=True).items
+    }
+    assert (kinds["b"], kinds["c"]) == (api.REASON_KIND_TRENDING, api.REASON_KIND_POPULAR)
     scoring = explain(empty, "bob", "a").scoring
     assert total(scoring) == pytest.approx(scoring.score, abs=1e-4)
 
@@ -284,6 +345,7 @@ def test_a_path_goes_through_no_person_and_no_other_item(tmp_path):
     triples = [(item, "tagged", "common") for item in "abe"]
     triples += [("a", "director", "rare"), ("rare", "directed", "b"), ("e", "sequel of", "a")]
     triples += [(item, "by", person) for item in "ac" for person in ("ann", "bob", "unmodelled")]
+    triples += [(person, "saved", item) for item in "ac" for person in ("bob", "since deleted")]
     triples += [("d", "sequel of", "e")]
     catalogue = {item.item_id: item for item in (*items, Item("unmodelled", "Secret"))}
     dataset = Dataset(items=catalogue, users={key_of("bob"): User("bob")})

@@ -10,6 +10,7 @@ from palate.bundle.second_pass import HISTORY
 from palate.config import SOURCES
 from palate.errors import InputError, NotFoundError
 from palate.feed.inquiry import Case, Finding, inquire
+from palate.feed.live import Scene
 from palate.feed.ranking import Ranking
 from palate.feed.reasons import reasons
 from palate.feed.wording import Wording
@@ -66,10 +67,21 @@ def served_page(
         raise InputError(f"feed_id: {quoted(feed_id)} is not one that Palate made; send it whole")
     page = find_page(data, feed_id, time)
     if not page or (page.user_id and was_erased(store, key_of(page.user_id), page.time)):
-        raise NotFoundError("feed_id: there is no such page; see upkeep.served_days")
+        raise NotFoundError(
+            "feed_id: there is no such page. It may be older than upkeep.served_days, or its user "
+            "was deleted, or has no profile while another's deletion awaits compaction"
+        )
     if user_id not in ("", page.user_id):
         raise InputError(f"feed_id: the page was not served to {quoted(user_id)}")
     return page, find_sample(data, feed_id, time)
+
+
+def feed_of(page: ServedPage, scene: Scene) -> str:
+    """The feed to ask for, so as to be routed as the page was."""
+    split = [feed for feed, running in scene.experiments.items() if running.name == page.experiment]
+    # The log has an arm's own feed, and a row's with its kind. Either may have left the settings.
+    names = (*split, page.feed, page.feed.rpartition("/")[0])
+    return next((name for name in names if name in scene.settings.feeds), "home")
 
 
 def described(

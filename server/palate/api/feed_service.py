@@ -6,7 +6,7 @@ from operator import add
 import grpc
 
 from palate._ext.pages import encode_field, encode_items
-from palate.api.explanations import described, explained, row_of, served_page
+from palate.api.explanations import described, explained, feed_of, row_of, served_page
 from palate.api.filters import filter_of
 from palate.config import MAX_CANDIDATES, SOURCES
 from palate.errors import InputError
@@ -109,11 +109,8 @@ class FeedService:
         asked = _translated(request, _within(request.page_size, "page_size", *_PAGE_SIZES), context)
         if request.feed_id:
             past = served_page(feeds.live.data, feeds.store, request.feed_id, request.user_id)
-            asked.user_id, feed = past[0].user_id, past[0].feed
-            known = feeds.live.current().settings.feeds
-            # A row's feed is logged with its kind, and a feed may have left the settings.
-            names = (request.feed, feed, feed.rpartition("/")[0])
-            asked.feed = request.feed or next((name for name in names if name in known), "home")
+            asked.user_id = past[0].user_id
+            asked.feed = request.feed or feed_of(past[0], feeds.live.current())
         route, case = feeds.case(asked, request.page_token)
         ranking = route.generation.borrow()
         try:

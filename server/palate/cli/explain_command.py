@@ -8,7 +8,7 @@ from palate.cli.remote import add_server_arguments, connected, shown
 from palate.errors import InputError
 
 if TYPE_CHECKING:
-    from palate.v1.feed_pb2 import ExplainItemResponse, PastPage, Scoring
+    from palate.v1.feed_pb2 import ExplainItemResponse, Feature, PastPage, Scoring
 
 _RULES = {
     "hidden": "it is hidden or deleted",
@@ -17,6 +17,9 @@ _RULES = {
     "own_post": "it is the user's own post",
     "blocked_author": "a block or a mute stands between the user and its author",
     "feed_filter": "it does not match the feed's filter",
+    "authors": "the feed keeps to other authors (authors)",
+    "candidates": "other sources took all the room for candidates (candidates)",
+    "draw": "the feed draws its slots, and this draw missed it",
     "disliked": "the user disliked it",
     "engaged_hold_back": "the user has engaged with it (engaged_hold_back_hours)",
     "seen_hold_back": "the user has lately seen it (seen_hold_back_hours)",
@@ -77,7 +80,8 @@ def _present(answer: "ExplainItemResponse", most: int) -> Iterator[str]:
         yield f"Now: no source proposes it. It would rank {standing}."
     if answer.sources:
         yield f"Sources: {', '.join(answer.sources)}"
-    yield from _scoring(answer.scoring, most)
+    yield f"Score: {answer.scoring.score:.3f}"
+    yield from _shares(answer.scoring, most)
     for evidence in answer.evidence:
         yield f"Evidence: {evidence.attribute or 'a review says'}: {evidence.text}"
     for ripple in answer.ripples:
@@ -93,25 +97,30 @@ def _past(page: "PastPage", about_item: bool, most: int) -> Iterator[str]:
         mark = ">" if slot == page.slot else " "
         yield f"{mark}{slot:3}  {item.source:12}  p={item.propensity:<6.3g}  {item.item_id}"
     if page.rank:
-        yield f"Then: it ranked {page.rank} among {page.candidates} candidates."
+        standing = f"{page.rank} among {page.candidates} candidates"
+        yield f"Then: it ranked {standing}, with a score of {page.scoring.score:.3f}."
     elif about_item and not page.slot:
         yield "Then: it was no candidate." if page.candidates else "Then: it was not on the page."
-    if page.scoring.features:
-        yield from _scoring(page.scoring, most)
+    if any(feature.contribution for feature in page.scoring.features):
+        yield "The trees' score then, before any second pass, dislike penalty or boost:"
+        yield from _shares(page.scoring, most)
+    elif page.scoring.features:
+        yield "Its first features then. Their contributions are known only while its bundle serves:"
+        yield from (f"  {one.name:28} {_value(one)}" for one in page.scoring.features[:most])
     if about_item:
         yield ""
 
 
-def _scoring(scoring: "Scoring", most: int) -> Iterator[str]:
+def _shares(scoring: "Scoring", most: int) -> Iterator[str]:
     listed, rest = scoring.features[:most], scoring.features[most:]
     rows = [("the mean score", "", scoring.base)]
-    rows += [
-        (one.name, f"{one.value:.4g}" if one.HasField("value") else "missing", one.contribution)
-        for one in listed
-    ]
+    rows += [(one.name, _value(one), one.contribution) for one in listed]
     if rest:
         rows.append((f"{len(rest)} other features", "", sum(one.contribution for one in rest)))
     changes = ("second_pass", "dislike_penalty", "boosts")
     rows += [(name, "", getattr(scoring, name)) for name in changes if getattr(scoring, name)]
-    yield f"Score: {scoring.score:.3f}"
     yield from (f"  {share:+8.3f}  {name:28} {value}".rstrip() for name, value, share in rows)
+
+
+def _value(feature: "Feature") -> str:
+    return f"{feature.value:.4g}" if feature.HasField("value") else "missing"

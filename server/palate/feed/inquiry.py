@@ -10,7 +10,7 @@ from palate._ext.features import FEATURES
 from palate._ext.tables import DIFFERENT_DECK
 from palate.config import SOURCES, Quotas
 from palate.feed.plan import Plan
-from palate.feed.ranking import Ask, Page, Ranking
+from palate.feed.ranking import Ask, Page, Ranking, Tally
 from palate.records import SECOND, Floats
 from palate.state.columns import DECLARED, TAKEN_DOWN
 from palate.storage.store import Profile
@@ -61,9 +61,17 @@ class Finding:
 
 def inquire(ranking: Ranking, case: Case, row: int) -> tuple[Finding, Page]:
     """The page comes last, so the ranking still holds it."""
+    counted, ranking.tally = ranking.tally, Tally()
+    try:
+        return _inquire(ranking, case, row)
+    finally:
+        ranking.tally = counted
+
+
+def _inquire(ranking: Ranking, case: Case, row: int) -> tuple[Finding, Page]:
     case.load(ranking)
     finding = scored(ranking, case.ask, row)
-    others = _proposers(ranking, case.ask, row)
+    is_candidate, others = bool(finding.sources), _proposers(ranking, case.ask, row)
     finding.sources = list(dict.fromkeys([*finding.sources, *others]))
     finding.rules = list(_bars(ranking, case, row, bool(finding.features[_FOLLOWED])))
     page = _page(ranking, case, case.ask)
@@ -73,7 +81,9 @@ def inquire(ranking: Ranking, case: Case, row: int) -> tuple[Finding, Page]:
         finding.sources = list(dict.fromkeys([SOURCES[page.sources[place]], *finding.sources]))
     elif not finding.rules and case.ask.plan.feed.draw != "ranked":
         finding.rules = ["draw"]
-    elif not finding.rules and finding.sources and finding.rank <= case.ask.size:
+    elif not finding.rules and finding.sources and not is_candidate:
+        finding.rules = ["candidates"]  # earlier sources took its source's room
+    elif not finding.rules and is_candidate and finding.rank <= case.ask.size:
         finding.rules = _displacers(ranking, case, row)
     return finding, page
 
@@ -89,7 +99,7 @@ def _with_feed(ask: Ask, **changes: object) -> Ask:
 
 def scored(ranking: Ranking, ask: Ask, row: int) -> Finding:
     """An item that is no candidate is scored as one more."""
-    if ask.plan.lead == DIFFERENT_DECK:  # it has no candidates to be measured against
+    if drawn := ask.plan.lead == DIFFERENT_DECK:  # it has no candidates to be measured against
         ask = _with_feed(ask, draw="ranked")
     merger, candidates = ranking.merger, ranking.propose(ask)
     places = np.flatnonzero(merger.rows[:candidates] == row)
@@ -105,7 +115,7 @@ def scored(ranking: Ranking, ask: Ask, row: int) -> Finding:
         base, shares = ranking.attribution.shares(features)
         changes["second_pass"] = plain - base - shares.sum()
     rank = 1 + int(np.count_nonzero(scores > score))
-    return Finding(features, score, rank, candidates, changes, sources)
+    return Finding(features, score, rank, candidates, changes, [] if drawn else sources)
 
 
 def _proposers(ranking: Ranking, ask: Ask, row: int) -> Iterator[str]:
@@ -134,7 +144,8 @@ def _bars(ranking: Ranking, case: Case, row: int, followed: bool) -> Iterator[st
     for name, tree in (("feed_filter", feed.filter), ("request_filter", ask.filter)):
         if tree and not int(ranking.filters.match(tree, ask.now).bits[row // 64]) >> row % 64 & 1:
             yield name
-    lists = {"excluded": case.excluded, "earlier_page": case.shown, "served_hold_back": case.held}
+    held = b"" if ask.plan.lead == DIFFERENT_DECK else case.held
+    lists = {"excluded": case.excluded, "earlier_page": case.shown, "served_hold_back": held}
     yield from (name for name, keys in lists.items() if key in np.frombuffer(keys, np.int64))
     history, seen, plan = case.profile.history, case.profile.seen, ask.plan
     for name, reading in (

@@ -8,11 +8,13 @@ from palate.config import SOURCES
 from palate.feed.ranking import Page, Ranking
 from palate.feed.wording import Wording
 from palate.records import SECOND
+from palate.state.counters import HALF_LIVES
 from palate.v1 import feed_pb2 as api
 
 # In log-odds: by so much more than any other like must the one that is named have raised an item.
 MARGIN = 0.05
 _LIKES_READ = 10
+_WEEK = HALF_LIVES.tolist().index(7)
 _GRAPH, _ASPECTS = (MODELS.index(name) + 1 for name in ("graph", "aspects"))
 # The ranker had no say in these, or the source says it better.
 _FIXED = {
@@ -57,6 +59,7 @@ def reasons(ranking: Ranking, page: Page, now: int, wording: Wording) -> list[by
     known: dict[tuple[int, int], bytes] = {}
     kinds = _KINDS if page.candidates else _KINDS_OF_SIMILAR
     fields, engagements = [], ranking.engagements
+    personal = api.REASON_KIND_TASTES if ranking.viewer.liked_count else api.REASON_KIND_CATALOGUE
     for row, source, anchor, like in zip(
         rows, page.sources, memoryview(page.anchors).cast("i"), memoryview(likes).cast("i"),
         strict=True,
@@ -68,11 +71,10 @@ def reasons(ranking: Ranking, page: Page, now: int, wording: Wording) -> list[by
             anchor = -1
             if kind in _CROWDED and not engagements[row]:
                 kind = api.REASON_KIND_CATALOGUE
+            elif kind == api.REASON_KIND_TRENDING and not _is_lively(ranking, row):
+                kind = api.REASON_KIND_POPULAR
         elif anchor < 0 or not names(anchor, second):
-            kind = (
-                api.REASON_KIND_TASTES if ranking.viewer.liked_count else api.REASON_KIND_CATALOGUE
-            )
-            anchor = -1
+            kind, anchor = personal, -1
         if (field := known.get((kind, anchor))) is None:
             field = encode_reason(ranking.tables, kind, anchor, wording.around_item[kind])
             known[kind, anchor] = field
@@ -82,6 +84,12 @@ def reasons(ranking: Ranking, page: Page, now: int, wording: Wording) -> list[by
     if ranking.bundle.graph and (_GRAPH in models or _GRAPH_SOURCE in page.sources):
         _name_paths(ranking, page, models, second, wording, fields)
     return fields
+
+
+def _is_lively(ranking: Ranking, row: int) -> bool:
+    """Whether its engagements, as they have decayed, are worth one click of a week ago."""
+    columns = ranking.columns
+    return columns.items["trend"].item(row, _WEEK) >= columns.totals["last_day"].item() / 7 - 1
 
 
 def _raised_by(model: int, page: Page, models: bytearray) -> list[int]:

@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from palate.bundle.paths import EDGES_FILE, NAMES_FILE
 from palate.training.models.material import Graph
 
 _EDGES = 16
 _NAME_CHARACTERS = 60
+_PERSONAL_SHARE = 0.1
 
 
 def save_paths(graph: Graph, items: int, folder: Path) -> None:
@@ -18,7 +20,7 @@ def save_paths(graph: Graph, items: int, folder: Path) -> None:
     triples = np.unique(np.concatenate([triples, triples[:, ::-1]]), axis=0)
     triples = triples[(triples[:, 0] < items) & (triples[:, 0] != triples[:, 2])]
     uses = np.bincount(triples[:, 2], minlength=len(graph.entities))
-    private = np.array([name in graph.private for name in graph.entities])
+    private = _private(graph, triples[triples[:, 2] >= items])
     triples = triples[(triples[:, 2] < items) | ((uses > 1) & ~private)[triples[:, 2]]]
     triples = triples[np.lexsort((uses[triples[:, 2]], triples[:, 0]))]
     places = np.arange(len(triples)) - np.searchsorted(triples[:, 0], triples[:, 0])
@@ -30,3 +32,12 @@ def save_paths(graph: Graph, items: int, folder: Path) -> None:
     names = [*[""] * items, *(graph.entities[entity] for entity in named), *graph.relations]
     np.save(folder / EDGES_FILE, edges)
     np.save(folder / NAMES_FILE, np.array([name[:_NAME_CHARACTERS].encode() for name in names]))
+
+
+def _private(graph: Graph, triples: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """A relation that often leads to known people also leads to deleted and unknown ones."""
+    private = np.array([name in graph.private for name in graph.entities])
+    relations, tails = np.unique(triples[:, 1:], axis=0).T
+    personal = np.bincount(relations, private[tails]) >= _PERSONAL_SHARE * np.bincount(relations)
+    private[tails[personal[relations]]] = True
+    return private
