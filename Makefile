@@ -28,10 +28,10 @@ demo: install
 	$(BIN)/palate demo --data demo-data
 
 test: lint
-	$(PYTEST) --ignore tests/cluster --ignore tests/browser
+	$(PYTEST) --ignore tests/cluster --ignore tests/browser --ignore tests/clients
 
 test-all: export PALATE_TEST_TRAINED := $(CURDIR)/build/trained
-test-all: lint servers
+test-all: lint lint-clients servers
 	rm -rf build/trained
 	$(PYTEST)
 	$(MAKE) sanitize
@@ -91,3 +91,5 @@ proto: | $(BIN)/uv
 lock: | $(BIN)/uv
 	echo uv | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras \
 		--no-header --no-annotate --output-file requirements.lock pyproject.toml -
+
+include clients/clients.mk

@@ -205,7 +205,7 @@ def test_stamped_events_can_be_sent_again(client, user):
     assert [client.record_events(clicks(user, 2)).recorded for _ in range(2)] == [2, 2]
 
 
-def test_only_unavailable_is_retried_and_not_for_ever(connect, relay):
+def test_a_refusal_is_not_retried_and_nothing_is_for_ever(connect, relay):
     with connect(relay.address) as client:
         assert status_of(client.get_similar_items, "never heard of") == "NOT_FOUND"
         assert status_of(client.get_feed, page_size=501) == "INVALID_ARGUMENT"

@@ -1,8 +1,8 @@
 """What both clients share: their settings, and connections that are used in turn."""
 
 import inspect
-import json
 from collections.abc import Callable, Iterator, Mapping
+from importlib.resources import files
 from itertools import cycle
 from threading import Lock
 from types import ModuleType
@@ -24,22 +24,9 @@ _SERVICES = [
     for module in (admin_pb2, data_pb2, feed_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
 ]
-# Every call can be repeated: events carry ids, and the other writes set a state.
-_RETRIES = {
-    "name": [{"service": service.full_name} for service in _SERVICES],
-    "retryPolicy": {
-        "maxAttempts": 5,
-        "initialBackoff": "0.1s",
-        "maxBackoff": "1s",
-        "backoffMultiplier": 2,
-        "retryableStatusCodes": ["UNAVAILABLE"],
-    },
-}
 _OPTIONS: dict[str, int | str] = {
-    "grpc.service_config": json.dumps(
-        # If the address stands for several replicas, a retry goes to the next.
-        {"methodConfig": [_RETRIES], "loadBalancingConfig": [{"round_robin": {}}]}
-    ),
+    # Every call can be repeated: events carry ids, and the other writes set a state.
+    "grpc.service_config": files(__package__).joinpath("service_config.json").read_text(),
     # By default, gRPC does not retry a request above 256 KiB.
     "grpc.per_rpc_retry_buffer_size": 2 * MAX_REQUEST_BYTES,
     # By default, it waits from one second to two minutes to reconnect, and so misses the retries.
