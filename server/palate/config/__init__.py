@@ -19,6 +19,7 @@ from palate.errors import InputError
 from palate.filtering import Filter
 
 SETTINGS_FILE = "palate.toml"
+STORE_FILE = "palate.db"  # of an embedded installation
 # A server's processes keep the back end that it started with, whatever the file comes to say.
 PINNED_CLUSTER = "PALATE_PINNED_CLUSTER"
 IMPRESSION = "impression"

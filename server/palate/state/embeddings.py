@@ -1,6 +1,7 @@
 """Items' embeddings of one modality, each made once and then kept."""
 
 import logging
+import time
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +30,7 @@ from palate.storage.store import Store
 BATCHES: dict[Modality, int] = {"text": 32, "image": 8, "video": 1}
 _CHARACTERS = 2000  # more than the encoder's tokens can hold
 _MOST_PROCESSES = 8
+_FETCH_PAUSES = (1, 2, 4, 8)
 _log = logging.getLogger(__name__)
 
 
@@ -147,9 +149,17 @@ class Embedder:
         encode = self.storyboard.encode
         return {s: encode(f.astype(np.float32)).astype(np.float16) for s, f in found.items()}
 
+    def _fetch(self, digests: list[str]) -> None:
+        """Nothing would ask for a new item again, so a short outage is waited out."""
+        for pause in _FETCH_PAUSES:
+            with suppress(UnavailableError):
+                return fetch_media(self._data, digests)
+            time.sleep(pause)
+        return fetch_media(self._data, digests)
+
     def _read(self, sources: list[str]) -> list[Reading]:
         if self._modality != "text":
-            fetch_media(self._data, sources)
+            self._fetch(sources)
             sources = [str(media_path(self._data, digest)) for digest in sources]
         reader = self._idle.get()
         try:

@@ -34,7 +34,10 @@ def run_keeper(data: Path, stopping: threading.Event, on_ready: Callable[[], Non
         on_ready()
         while not stopping.is_set():
             try:
-                busy, complaint = keeper.step(wall_clock()), ""
+                busy = keeper.step(wall_clock())
+                if complaint:  # the store may have lost the tastes, which are not in the log
+                    keeper.sweep_again()
+                complaint = ""
             except UnavailableError as error:  # the columns stay as they are, and feeds go on
                 if str(error) != complaint:
                     _log.error("%s", error)
@@ -83,6 +86,10 @@ class Keeper:
             self.control.words[SETTLED] = lineup.current.position if settled else -1
         return busy
 
+    def sweep_again(self) -> None:
+        for name, follower in self.lineup.followers.items():
+            follower.serve(partial(self._orders.is_served_by, name))
+
     def park(self) -> None:
         self._chores.close()
         self._save_bandits()
@@ -114,8 +121,7 @@ class Keeper:
         earlier, self._orders, self._settings_changed = self._orders, orders, False
         self.control.give(orders)
         if (orders.current, orders.served) != (earlier.current, earlier.served):
-            for name, follower in self.lineup.followers.items():
-                follower.serve(partial(orders.is_served_by, name))
+            self.sweep_again()
 
     def _next_orders(self) -> Orders:
         followers, feeds = self.lineup.followers, self._settings.feeds

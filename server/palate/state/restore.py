@@ -23,7 +23,7 @@ from palate.state.recent import TOKEN_KEY
 from palate.state.safeguards import follow_later_backup, yield_to_target
 from palate.state.settings_files import settings_in, write_settings
 from palate.storage import served_files
-from palate.storage.embedded import STORE_FILE
+from palate.config import STORE_FILE
 from palate.storage.embeddings import EMBEDDINGS_FILE
 from palate.storage.erasures import (
     ERASURES_FILE,

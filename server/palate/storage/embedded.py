@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import json
 from numpy.typing import NDArray
 
+from palate.config import STORE_FILE
 from palate.errors import InputError
 from palate.records import Events, Record, Table, decode_record, encode_record
 from palate.storage import marks, staging
@@ -25,7 +26,6 @@ from palate.storage.store import (
     without_repeats,
 )
 
-STORE_FILE = "palate.db"
 _BLOBS = ", ".join(f"{name} BLOB NOT NULL" for name in Profile._fields[1:])
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS log (position INTEGER PRIMARY KEY AUTOINCREMENT, record BLOB NOT NULL);

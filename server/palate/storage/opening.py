@@ -4,7 +4,8 @@ from pathlib import Path
 
 from palate.config import PINNED_CLUSTER, cluster_of
 from palate.errors import InputError
-from palate.storage.embedded import STORE_FILE, EmbeddedStore
+from palate.config import STORE_FILE
+from palate.storage.embedded import EmbeddedStore
 from palate.storage.store import LOCAL_FILE, Store
 
 __all__ = ["PINNED_CLUSTER", "cluster_of", "existing_store", "holds_data", "open_store"]
