@@ -8,8 +8,8 @@ import apsw
 import numpy as np
 
 from palate.bundle import shelf
-from palate.records import EVENT, Events, Items, decode_record
 from palate.config import STORE_FILE
+from palate.records import EVENT, Events, Items, decode_record
 
 
 def size_of(folder: Path) -> int:
@@ -22,13 +22,19 @@ def main() -> None:
     data = parser.parse_args().data
     bundle = data / shelf.BUNDLES_FOLDER / shelf.bundle_names(data)[0]
     sql: Any = apsw.Connection(str(data / STORE_FILE), apsw.SQLITE_OPEN_READONLY)
-    items, events, logged = len(np.load(bundle / "snapshot/items.npy", "r")), 0, {Items: 0, Events: 0}
+    items, events, logged = (
+        len(np.load(bundle / "snapshot/items.npy", "r")),
+        0,
+        {Items: 0, Events: 0},
+    )
     for (packed,) in sql.execute("SELECT record FROM log"):
         if isinstance(record := decode_record(packed), Items | Events):
             logged[type(record)] += len(packed)
             events += len(record.packed) // EVENT.itemsize if isinstance(record, Events) else 0
     tables = dict(sql.execute("SELECT name, pgsize FROM dbstat WHERE aggregate = TRUE"))
-    users, entries = sql.execute("SELECT count(*), sum(length(history) + length(seen)) FROM profiles").get
+    users, entries = sql.execute(
+        "SELECT count(*), sum(length(history) + length(seen)) FROM profiles"
+    ).get
     columns, fixed = size_of(bundle / "snapshot"), size_of(bundle / "encoders")
     print(f"{items:,} items, {users:,} users, {events:,} events")
     for name, size, count in (

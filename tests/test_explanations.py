@@ -100,6 +100,12 @@ def test_explaining_changes_no_page_and_every_item_has_a_reason(server):
         assert user or not any(item.reason.item_id for item in page.items)
 
 
+def test_the_first_row_has_the_reasons_of_the_feed(server):
+    for user in (f"user-{number}" for number in range(20)):
+        row, page = server.rows(user, explain=True)[0], server.page(user, 10, explain=True)
+        assert [item.reason for item in row.items] == [item.reason for item in page.items]
+
+
 def test_losing_the_named_like_costs_more_than_losing_another(server):
     random, falls = np.random.default_rng(0), []
     for trial in range(8):

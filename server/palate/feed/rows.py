@@ -29,9 +29,12 @@ class Row(NamedTuple):
     ask: Ask
 
 
-def home_rows(ranking: Ranking, ask: Ask, count: int) -> list[tuple[Row, Page]]:
-    """For the user that the ranking has loaded. A row that would be empty gives way to the next."""
-    filled: list[tuple[Row, Page]] = []
+def home_rows(ranking: Ranking, ask: Ask, count: int) -> Iterator[tuple[Row, Page]]:
+    """For the user that the ranking has loaded. A row that would be empty gives way to the next.
+
+    Each comes while the ranking still holds its candidates, which its reasons need.
+    """
+    filled = 0
     for number, row in zip(range(_TRIES_PER_ROW * count), _wanted(ranking, ask), strict=False):
         # Only the uniform row is worth a sample's room.
         logged = ask.logged and row.kind == "different"
@@ -41,10 +44,10 @@ def home_rows(ranking: Ranking, ask: Ask, count: int) -> list[tuple[Row, Page]]:
         page = ranking.page(row.ask)
         if page.keys:
             ranking.viewer.block(page.keys)
-            filled.append((row, page))
-        if len(filled) == count:
-            break
-    return filled
+            filled += 1
+            yield row, page
+        if filled == count:
+            return
 
 
 def _wanted(ranking: Ranking, ask: Ask) -> Iterator[Row]:

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from palate.config import PINNED_CLUSTER, cluster_of
+from palate.config import PINNED_CLUSTER, STORE_FILE, cluster_of
 from palate.errors import InputError
-from palate.config import STORE_FILE
 from palate.storage.embedded import EmbeddedStore
 from palate.storage.store import LOCAL_FILE, Store
 
