@@ -29,4 +29,5 @@ def test_a_wheel_runs_the_main_job(tmp_path, monkeypatch):
     with Server("data", command=[*PALATE, "serve"]) as server:
         assert server.feed("u3")[0] == "11"
         kernels = [m.path for m in server.child("worker").memory_maps() if "/_ext/" in m.path]
+        assert (tmp_path / "installed" / "palate" / "console" / "web" / "index.html").exists()
         assert kernels and all(path.startswith(str(tmp_path)) for path in kernels)

@@ -134,11 +134,11 @@ def test_every_method_needs_its_scope(keyed):
             continue
         call = keyed.channel.unary_unary(method.path)
         assert outcome(call, b"")[0] == "UNAUTHENTICATED"
-        need = "admin" if method.name == "ExplainItem" else needs[service]
+        need = "admin" if method.name == "ExplainItem" else needs.get(service, "admin")
         for scope, secret in keyed.keys.items():
             status = outcome(call, b"", metadata=[("authorization", f"Bearer {secret}")])[0]
             assert status in (
-                ("OK", "INVALID_ARGUMENT") if scope == need else ("PERMISSION_DENIED",)
+                ("OK", "INVALID_ARGUMENT", "NOT_FOUND") if scope == need else ("PERMISSION_DENIED",)
             )
 
 

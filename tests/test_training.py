@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ from palate.evaluation.offline import evaluate
 from palate.evaluation.world import DEMO, generate
 from palate.evaluation.world_files import write_files
 from palate.ingest.importer import import_files
+from palate.storage.served import read_served
 from palate.training.train import train
-from tests.server import PALATE, STEADY, Server
+from tests.server import PALATE, STEADY, Server, eventually
 
 SMALL_RANKER = "[ranker]\ntrees = 40\n"
 
@@ -104,7 +106,11 @@ def test_metrics_on_a_known_page():
 
 
 def test_the_demo_and_its_text_encoder(tmp_path):
-    with Server(tmp_path / "demo", command=[*PALATE, "demo"]) as server:
+    demo = [*PALATE, "demo", "--console", "127.0.0.1:0", "--visitors", "5"]
+    with Server(tmp_path / "demo", command=demo) as server:
+        url = next(line.split()[-1] for line in server.printed if line.startswith("The console"))
+        assert b"<title>Palate" in urlopen(url).read()
+        eventually(lambda: len({page.user_id for page in read_served(server.data)}) == 6)
         assert sum(" item-" in line for line in server.printed) == 10
         if any(line.startswith("Skipped text") for line in server.printed):
             pytest.skip("the default text encoder cannot be downloaded")

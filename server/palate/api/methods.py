@@ -11,7 +11,7 @@ from palate._ext.wire import count_fields
 from palate.api.access import Need
 from palate.errors import InputError
 from palate.ingest.rules import MAX_BATCH
-from palate.v1 import admin_pb2, data_pb2, feed_pb2
+from palate.v1 import admin_pb2, data_pb2, feed_pb2, insight_pb2
 
 MAX_MESSAGE_BYTES = 64 << 20
 MAX_READ_BYTES = 16 << 20
@@ -36,6 +36,7 @@ SERVICES = {
     admin_pb2.DESCRIPTOR.services_by_name["AdminService"]: Service(
         "admin", "admin", MAX_READ_BYTES
     ),
+    insight_pb2.DESCRIPTOR.services_by_name["InsightService"]: Service("admin", "insight", 1 << 20),
     health_pb2.DESCRIPTOR.services_by_name["Health"]: Service("nothing", "health", 4096),
 }
 _EXCEPTIONS = {"palate.v1.FeedService.ExplainItem": Service("admin", "admin", MAX_READ_BYTES)}

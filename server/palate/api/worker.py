@@ -19,6 +19,7 @@ from palate.api.admin_service import AdminService
 from palate.api.data_service import DataService
 from palate.api.feed_service import FeedService
 from palate.api.gate import Gate
+from palate.api.insight_service import InsightService
 from palate.api.lanes import Lane, QuickLane
 from palate.api.launch import DRAIN_SECONDS, Launch
 from palate.api.methods import MAX_MESSAGE_BYTES
@@ -63,7 +64,9 @@ def run_worker(
     served, scrolls = ServedLog(data, SOURCES, FEATURES), Scrolls(memory, token_key(data))
     feeds, checks = Feeds(live, store, served, scrolls, Random(), tracker), health.HealthServicer()
     own = FeedService(feeds), DataService(live, store, memory), AdminService(live, store)
-    services: dict[str, object] = {f"palate.v1.{type(each).__name__}": each for each in own}
+    services: dict[str, object] = {
+        f"palate.v1.{type(each).__name__}": each for each in (*own, InsightService(feeds))
+    }
     for name in services:
         checks.set(name, health_pb2.HealthCheckResponse.SERVING)
     services[health.SERVICE_NAME] = checks
@@ -73,6 +76,7 @@ def run_worker(
         "feeds": QuickLane("feeds", 4, settings.backlog, upload_seconds=5),
         "writes": Lane("writes", 8, settings.backlog, upload_seconds=120),
         "admin": Lane("admin", 4, settings.backlog, upload_seconds=10),
+        "insight": Lane("insight", 8, settings.backlog, upload_seconds=10),
         "health": Lane("health", 4, settings.backlog, upload_seconds=2),
     }
     keyring = Keyring(data, settings)

@@ -20,6 +20,7 @@ _COMMANDS = {
     "serve": "answer gRPC calls",
     "feed": "show a user's feed from a running server",
     "explain": "show why a user's feed has an item, or why not",
+    "console": "see a running server's feeds, health, bias and experiments in a browser",
     "teasers": "write and list other headlines for items",
     "key": "make, list and revoke API keys",
     "bundle": "list the bundles, or go back to an earlier one",
@@ -28,7 +29,7 @@ _COMMANDS = {
     "compact": "take deleted users' records off the disk",
     "demo": "generate a catalogue, train on it, serve it and show a feed",
 }
-_WITHOUT_DATA = {"feed", "explain", "simulate"}
+_WITHOUT_DATA = {"feed", "explain", "console", "simulate"}
 _WITH_ACTIONS = {"encoder", "experiment", "teasers", "key", "bundle"}  # they add --data themselves
 _LOCAL = {"key"}  # a key can be revoked while the cluster is down
 _TRAINING_LIBRARIES = {

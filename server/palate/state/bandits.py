@@ -8,8 +8,9 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from palate._ext.tables import Tables
+from palate._ext.tables import DISCOVERY_DECK, TRENDING_DECK, Tables
 from palate.records import NO_ITEM, SECOND, Deletions, Events, Items, Table, pair_keys
+from palate.state.bandit_history import BanditHistory, Posteriors
 from palate.state.bursts import Traffic
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
@@ -38,6 +39,7 @@ class Bandits:
         self._hit_marks = np.zeros(_REMEMBERED_HITS, np.uint32)
         self._arms: dict[str, tuple[Experiment, int]] = {}
         self._quick = self._slow = (-1, 0)  # the position and the time of the last deal
+        self._history, self._posteriors = BanditHistory(data), dict[int, Posteriors]()
         try:
             self._restore()
         except FileNotFoundError:
@@ -84,6 +86,13 @@ class Bandits:
         if self._traffic.bursting(now) != bool(self.burst):
             self.burst = CALM if self.burst else now // SECOND
             self.deal_soon()
+        self._deal(columns, tables, now)
+        if self.burst:
+            self._history.note_burst(now)
+        if DISCOVERY_DECK in (known := self._posteriors) and self._history.is_due(now):
+            self._history.add(now, self._traffic, known[TRENDING_DECK], known[DISCOVERY_DECK])
+
+    def _deal(self, columns: Columns, tables: Tables, now: int) -> None:
         slow = self._is_due(self._slow, _SLOW_INTERVAL, now)
         if not slow and not self._is_due(self._quick, _QUICK_INTERVAL, now):
             return
@@ -92,6 +101,8 @@ class Bandits:
             dealer.deal_trending(decks, self.burst, with_groups=slow)
             if slow:
                 dealer.deal_discovery(decks)
+            if ledger is self._ledgers[""]:
+                self._posteriors |= dealer.posteriors
         self._quick = self.position, now
         self._slow = self._quick if slow else self._slow
 

@@ -66,6 +66,16 @@ class Traffic:
         expected = self._calm.rates[: len(visits)] * (self.margin / self._calm.dispersion)
         return _ends_in_burst(visits, expected)
 
+    def rate(self, now: int, seconds: int) -> float:
+        """Visits a second, over so many whole seconds."""
+        return float(_dense(self._seconds, now // SECOND - seconds, now // SECOND).mean())
+
+    def calm_rate(self, now: int) -> float:
+        """What `bursting` has just expected of a second, or NaN."""
+        if self._calm is None:
+            return math.nan
+        return float(self._calm.rates.take(now // SECOND - self._calm.start, mode="clip"))
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"seconds": self._seconds.copy(), "quarters": self._quarters.copy()}
 

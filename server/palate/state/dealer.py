@@ -16,6 +16,7 @@ from palate._ext.tables import (
 )
 from palate.bundle.schema import GROUPS
 from palate.records import Keys, Rows, Table
+from palate.state.bandit_history import Posteriors
 from palate.state.catalogue import showable
 from palate.state.columns import Columns
 from palate.state.feed_ids import NEWCOMERS
@@ -47,6 +48,7 @@ class Dealer:
     ) -> None:
         self._ledger, self._columns, self._tables = ledger, columns, tables
         self._now, self._seed = now, seed
+        self.posteriors: dict[int, Posteriors] = {}  # of the decks that it has dealt
         self._known_leaders: dict[tuple[tuple[Tally, float], ...], Rows] = {}
         # Where few items have been liked yet, new ones and then any others make up the number.
         rows = np.arange(min(columns.count, ARMS), dtype=np.int32)
@@ -141,6 +143,7 @@ class Dealer:
         betas: Counts,
         favoured: Mask | None = None,
     ) -> None:
+        self.posteriors[deck] = Posteriors(keys, alphas, betas)
         rounds = np.zeros_like(decks["rounds"][deck])
         fill_rounds(alphas, betas, self._seed ^ deck + 1 << 48, rounds)
         if favoured is not None:

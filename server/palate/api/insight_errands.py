@@ -1,0 +1,67 @@
+"""An aide's process: `python -m palate.api.insight_errands DATA CPU_SECONDS`.
+
+It answers on the socket that is its standard input, and stops when idle or when its worker does.
+"""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from pkgutil import resolve_name
+
+from msgspec import json, msgpack
+
+from palate.api.launch import LAUNCH_VARIABLE, Launch
+from palate.api.logs import start_logging
+from palate.errors import PalateError
+
+_ERRANDS = {
+    "users": "palate.api.insight_search:active_users",
+    "items": "palate.api.insight_search:matching_items",
+    "thumbnail": "palate.api.insight_thumbnails:thumbnail",
+    "exposure": "palate.api.insight_exposure:exposure",
+    "experiment": "palate.api.insight_experiments:experiment_report",
+}
+_IDLE_SECONDS = 60
+_NICENESS = 15
+_log = logging.getLogger("palate.api.insight_errands")
+
+
+def main() -> None:
+    data, cpu_seconds = Path(sys.argv[1]), int(sys.argv[2])
+    start_logging("aide", json.decode(os.environ[LAUNCH_VARIABLE], type=Launch).settings.log_format)
+    os.nice(_NICENESS)
+    with suppress(OSError):  # if memory runs out, Linux should end this and not a worker
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    threading.Thread(target=_stop_with, args=(os.getppid(),), daemon=True).start()
+    with Connection(0) as pipe, suppress(EOFError, ConnectionError):
+        while pipe.poll(_IDLE_SECONDS):
+            errand, arguments = msgpack.decode(pipe.recv_bytes())
+            pipe.send_bytes(b"")
+            signal.setitimer(signal.ITIMER_PROF, cpu_seconds)  # it ends the process
+            pipe.send_bytes(msgpack.encode(_outcome(errand, data, arguments)))
+
+
+def _outcome(errand: str, data: Path, arguments: list[object]) -> tuple[str, bytes | str]:
+    try:
+        return "", resolve_name(_ERRANDS[errand])(data, *arguments)
+    except PalateError as error:
+        return type(error).__name__, str(error)
+    except Exception:
+        _log.exception("the errand %s failed", errand)
+        return "UnavailableError", "the work failed; the server's log says why"
+
+
+def _stop_with(worker: int) -> None:
+    while os.getppid() == worker:
+        time.sleep(0.5)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

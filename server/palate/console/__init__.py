@@ -1,0 +1,1 @@
+"""A web page that shows a running server, and the process that relays its calls."""
