@@ -20,6 +20,7 @@ _ARMS_SHOWN = 4
 
 def figures_message(data: Path) -> api.GetFiguresResponse:
     figures = read_figures(data)
+    waiting = figures.log_position - figures.applied_position
     response = api.GetFiguresResponse(
         workers=figures.workers,
         restarts=figures.restarts,
@@ -27,8 +28,9 @@ def figures_message(data: Path) -> api.GetFiguresResponse:
         shed_calls=sum(sum(figures.shed[name].values()) for name in _TRAFFIC),
         degraded_feeds=figures.degraded,
         store_up=figures.store_up,
-        waiting_records=figures.log_position - figures.applied_position,
-        ingest_lag_seconds=figures.ingest_lag_seconds,
+        waiting_records=waiting,
+        # The lag is sampled, and the record that it tells of may have been applied since.
+        ingest_lag_seconds=figures.ingest_lag_seconds if waiting else 0,
     )
     response.time.FromMicroseconds(wall_clock())
     response.start_time.FromMicroseconds(figures.started)

@@ -8,7 +8,7 @@ import { badge, choice, empty, heading, live, notice, panel, report, stat, table
 
 const OUTCOMES = {
   BAD_SPLIT: ["The split is faulty", "bad"],
-  TOO_EARLY: ["Too early to say", ""],
+  TOO_EARLY: ["No verdict yet", ""],
   UNDECIDED: ["Undecided", ""],
   TRADE_OFF: ["A trade-off", "warn"],
   WINNER: ["There is a winner", "good"],
