@@ -29,6 +29,7 @@ def server(trained, tmp_path_factory):
 
         for batch in range(8):
             browse(server, [f"t{batch}-{number}" for number in range(100)], clicks, "shuffled", 3)
+        server.settle()
         yield server
 
 
