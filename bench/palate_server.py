@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,7 +53,9 @@ def palate_server(
     ]
 
     def answers() -> bool:
-        return accepts_connections(address) and bool(feed_of(address, ""))
+        with suppress(grpc.RpcError):  # the supervisor tries the port before a worker has it
+            return accepts_connections(address) and bool(feed_of(address, ""))
+        return False
 
     with running(command, answers, cores) as started:
         yield Served(address, *started)
