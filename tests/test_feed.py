@@ -9,6 +9,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
+from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest
+from grpc_reflection.v1alpha.reflection_pb2_grpc import ServerReflectionStub
 
 from palate.cli import main
 from palate.config import SOURCES
@@ -212,3 +214,6 @@ def test_health_and_reflection(served):
     database = ProtoReflectionDescriptorDatabase(served.channel)
     assert {"palate.v1.FeedService", "palate.v1.DataService"} < set(database.get_services())
     assert database.FindFileContainingSymbol("palate.v1.FeedService").name == "palate/v1/feed.proto"
+    request = ServerReflectionRequest(file_containing_symbol="palate.v1.FeedService.GetFeed")
+    (reply,) = ServerReflectionStub(served.channel).ServerReflectionInfo(iter([request]))
+    assert reply.file_descriptor_response.file_descriptor_proto

@@ -78,6 +78,8 @@ def read_figures(data: Path) -> Figures:
         applied = control.words[APPLIED]
         if bundle := control.orders().current:
             age = (now - manifest_of(data, bundle).created) / SECOND
+    # The lag is sampled, and the record that it tells of may have been applied since.
+    waiting_since = int(watch["waiting_since"]) if watch["log_position"] > applied else 0
     return Figures(
         started=int(watch["started"]),
         workers=len(boards),
@@ -99,7 +101,7 @@ def read_figures(data: Path) -> Figures:
         store_up=bool(watch["store_up"]),
         log_position=max(int(watch["log_position"]), applied),
         applied_position=applied,
-        ingest_lag_seconds=(now - (int(watch["waiting_since"]) or now)) / SECOND,
+        ingest_lag_seconds=(now - (waiting_since or now)) / SECOND,
         topics=read_progress(data),
         bundle=bundle,
         bundle_age_seconds=age,

@@ -29,8 +29,7 @@ def figures_message(data: Path) -> api.GetFiguresResponse:
         degraded_feeds=figures.degraded,
         store_up=figures.store_up,
         waiting_records=waiting,
-        # The lag is sampled, and the record that it tells of may have been applied since.
-        ingest_lag_seconds=figures.ingest_lag_seconds if waiting else 0,
+        ingest_lag_seconds=figures.ingest_lag_seconds,
     )
     response.time.FromMicroseconds(wall_clock())
     response.start_time.FromMicroseconds(figures.started)

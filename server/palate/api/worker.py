@@ -23,6 +23,7 @@ from palate.api.insight_service import InsightService
 from palate.api.lanes import Lane, QuickLane
 from palate.api.launch import DRAIN_SECONDS, Launch
 from palate.api.methods import MAX_MESSAGE_BYTES
+from palate.api.symbols import Symbols
 from palate.api.tls import Certificates
 from palate.config import SOURCES
 from palate.errors import UnavailableError
@@ -84,7 +85,7 @@ def run_worker(
     # This pool is for streams: reflection, and the start of a health watch.
     server = grpc.server(ThreadPoolExecutor(16), interceptors=[gate], options=_OPTIONS)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection([*services, reflection.SERVICE_NAME], server)
+    reflection.enable_server_reflection([*services, reflection.SERVICE_NAME], server, Symbols())
     gate.register(server)
     chores = [keyring.reload, *(lane.tend for lane in lanes.values())]
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import grpc
 
 KEY_VARIABLE = "PALATE_KEY"
+_OPTIONS = [("grpc.max_reconnect_backoff_ms", 1000)]  # the console outlives a server's restart
 
 
 def add_server_arguments(parser: ArgumentParser) -> None:
@@ -75,11 +76,11 @@ def _channel(arguments: Namespace) -> "grpc.Channel":
     if arguments.private_key and not arguments.certificate:
         raise InputError("--private-key needs its --certificate")
     if not (arguments.tls or arguments.ca or arguments.certificate):
-        return grpc.insecure_channel(arguments.server)
+        return grpc.insecure_channel(arguments.server, _OPTIONS)
     certificate = _content(arguments, "certificate")
     private_key = _content(arguments, "private_key") or certificate
     credentials = grpc.ssl_channel_credentials(_content(arguments, "ca"), private_key, certificate)
-    return grpc.secure_channel(arguments.server, credentials)
+    return grpc.secure_channel(arguments.server, credentials, _OPTIONS)
 
 
 def _content(arguments: Namespace, name: str) -> bytes | None:

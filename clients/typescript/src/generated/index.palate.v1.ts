@@ -8,3 +8,4 @@
 export * from "./palate/v1/data";
 export * from "./palate/v1/admin";
 export * from "./palate/v1/feed";
+export * from "./palate/v1/insight";
