@@ -85,7 +85,7 @@ type ReasonKind int32
 
 const (
 	ReasonKind_REASON_KIND_UNSPECIFIED ReasonKind = 0
-	// Of the user's five latest likes, this one clearly raised the item's score most.
+	// Of the user's four latest likes, this one clearly raised the item's score most.
 	ReasonKind_REASON_KIND_LIKED ReasonKind = 1
 	// In GetSimilarItems: those who liked the named item liked this one.
 	ReasonKind_REASON_KIND_ALSO_LIKED ReasonKind = 2

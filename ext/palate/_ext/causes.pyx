@@ -8,7 +8,7 @@ from palate._ext.layout cimport THUMB_UP
 from palate._ext.series cimport largest
 from palate._ext.tables cimport check_rows
 from palate._ext.viewer cimport (
-    MAX_LIKED, SEARCHES_READ, SHORT_TERM, Cue, Viewer, recency,
+    MAX_LIKED, SEARCHES_READ, Cue, Viewer, recency,
 )
 
 import numpy as np
@@ -24,9 +24,10 @@ _SCALES = [
 
 cdef enum:
     MODEL_COUNT = 2
+    LIKES = 4  # the latest so many are tried
     CHUNK = 32  # of the page's items at a time
     MOST_CHAMPIONS = 32
-    WIDTH = (CHUNK + MOST_CHAMPIONS) * (1 + SHORT_TERM + MODEL_COUNT)
+    WIDTH = (CHUNK + MOST_CHAMPIONS) * (1 + LIKES + MODEL_COUNT)
 
 cdef struct Likes:
     int32_t rows[MAX_LIKED]
@@ -105,7 +106,7 @@ cdef class Causes:
     cdef _explain(self, const int32_t *page, Py_ssize_t size, int64_t now, float margin,
                   int32_t *likes, uint8_t *models):
         cdef Py_ssize_t i, place, model, width = self._line_up(page, size)
-        cdef Py_ssize_t tried = min(self.viewer.liked_count, SHORT_TERM), end = width * (1 + tried)
+        cdef Py_ssize_t tried = min(self.viewer.liked_count, LIKES), end = width * (1 + tried)
         cdef Py_ssize_t model_starts[MODEL_COUNT]
         cdef float fall, first, second
         check_rows(self.viewer.tables, self.rows, width)

@@ -32,7 +32,7 @@ cdef extern from "forest_simd.h" nogil:
         int width
         void (*make_masks)(const float*, size_t, const float*, int, void*) noexcept nogil
         void (*sum_leaves)(
-            const void*, const uint16_t*, const uint8_t*, size_t, int, uint32_t*
+            const void*, const uint16_t*, const uint8_t*, size_t, int, int, uint32_t*
         ) noexcept nogil
 
     const Form* find_form(int width)
@@ -246,7 +246,8 @@ cdef class BinnedForest:
         while first < self.nodes.shape[0]:
             trees = min(self.nodes.shape[0] - first, <Py_ssize_t>TREES_PER_SUM)
             self.kernels.sum_leaves(
-                masks, &self.nodes[first, 0, 0], &self.leaves[first, 0, 0], trees, self.depth, sums
+                masks, &self.nodes[first, 0, 0], &self.leaves[first, 0, 0], trees, self.depth,
+                (rows - 1) // self.kernels.width + 1, sums,
             )
             for row in range(rows):
                 totals[row] += sums[row]

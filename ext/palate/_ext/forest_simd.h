@@ -18,7 +18,7 @@ typedef struct {
     void (*make_masks)(const float *values, size_t rows, const float *search_tree, int levels,
                        void *masks);
     void (*sum_leaves)(const void *masks, const uint16_t *nodes, const uint8_t *leaves,
-                       size_t trees, int depth, uint32_t *sums);
+                       size_t trees, int depth, int parts, uint32_t *sums);
 } Form;
 
 #define PASTE(name, width) name##_##width
@@ -244,14 +244,15 @@ INLINE Bytes SIZED(look_up_leaves)(const uint8_t *table, int depth, Words leaf) 
 
 INLINE void SIZED(sum_leaves_at_depth)(const Words *masks, const uint16_t *nodes,
                                        const uint8_t *leaves, size_t trees, int depth,
-                                       uint32_t *sums) {
+                                       int parts, uint32_t *sums) {
     /* Bytes are added two to a 16-bit lane; the sum of the odd ones then separates them. */
     Shorts both[8][LEAF_BYTES] = {{{0}}}, odd[8][LEAF_BYTES] = {{{0}}};
     for (size_t tree = 0; tree < trees; tree++) {
         Words leaf[8];
         SIZED(find_leaves)(masks, nodes, depth, leaf);
-        for (int part = 0; part < 8; part++)
+        UNROLLED for (int part = 0; part < 8; part++)
             UNROLLED for (int byte = 0; byte < LEAF_BYTES; byte++) {
+                if (part >= parts) break; /* a short block has rows in its first vectors only */
                 Bytes found = SIZED(look_up_leaves)(leaves + (byte << depth), depth, leaf[part]);
                 both[part][byte] += (Shorts)found;
                 odd[part][byte] += (Shorts)found >> 8;
@@ -276,13 +277,13 @@ INLINE void SIZED(sum_leaves_at_depth)(const Words *masks, const uint16_t *nodes
 /* Writes the sum of the leaves that each row of a block reaches, in at most 256 trees. */
 static TARGET void SIZED(sum_leaves)(const void *masks, const uint16_t *nodes,
                                      const uint8_t *leaves, size_t trees, int depth,
-                                     uint32_t *sums) {
+                                     int parts, uint32_t *sums) {
     switch (depth) { /* A constant depth lets the loops unroll into registers. */
-    case 4: SIZED(sum_leaves_at_depth)(masks, nodes, leaves, trees, 4, sums); break;
-    case 5: SIZED(sum_leaves_at_depth)(masks, nodes, leaves, trees, 5, sums); break;
-    case 6: SIZED(sum_leaves_at_depth)(masks, nodes, leaves, trees, 6, sums); break;
-    case 7: SIZED(sum_leaves_at_depth)(masks, nodes, leaves, trees, 7, sums); break;
-    case 8: SIZED(sum_leaves_at_depth)(masks, nodes, leaves, trees, 8, sums); break;
+    case 4: SIZED(sum_leaves_at_depth)(masks, nodes, leaves, trees, 4, parts, sums); break;
+    case 5: SIZED(sum_leaves_at_depth)(masks, nodes, leaves, trees, 5, parts, sums); break;
+    case 6: SIZED(sum_leaves_at_depth)(masks, nodes, leaves, trees, 6, parts, sums); break;
+    case 7: SIZED(sum_leaves_at_depth)(masks, nodes, leaves, trees, 7, parts, sums); break;
+    case 8: SIZED(sum_leaves_at_depth)(masks, nodes, leaves, trees, 8, parts, sums); break;
     }
 }
 

@@ -37,7 +37,7 @@ _TRAINING_LIBRARIES = {
     "threadpoolctl", "timm", "torch", "torchvision", "tqdm", "transformers", "treelite", "xgboost",
 }  # fmt: skip
 _EXTRAS = dict.fromkeys(_TRAINING_LIBRARIES, "train") | {"ray": "ray"}
-_EXTRAS |= dict.fromkeys(("confluent_kafka", "fsspec", "redis"), "cluster")
+_EXTRAS |= dict.fromkeys(("confluent_kafka", "fsspec", "hiredis", "redis"), "cluster")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

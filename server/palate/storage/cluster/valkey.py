@@ -3,7 +3,6 @@
 import threading
 import time
 from binascii import crc_hqx
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
@@ -11,18 +10,20 @@ from itertools import count
 from typing import Any
 from urllib.parse import urlsplit
 
+import hiredis
 import redis
-from redis.connection import Connection
 
 from palate.config.cluster import ClusterSettings
 from palate.errors import InputError, UnavailableError
+from palate.storage.cluster.link import Command as Command
+from palate.storage.cluster.link import Link
 
-Command = tuple[Any, ...]
 Address = tuple[str, int]
 CLUSTER_BUCKETS = 64
 _SLOTS = 16_384
 _PAUSES = (0, 0, 0.02, 0.1)  # before each try
 _TIMEOUT_SECONDS = 5
+_FAILURES = (OSError, redis.RedisError, hiredis.HiredisError)
 _NO_URL = (
     "cluster.valkey must be a URL such as valkey://:PASSWORD@host:6379, "
     "with any / ? # or % in the password percent-encoded"
@@ -31,15 +32,13 @@ _NO_URL = (
 
 class _Links(threading.local):
     def __init__(self) -> None:
-        self.connections: dict[Address, Connection] = {}
-        self.unread: dict[Address, int] = defaultdict(int)
+        self.open: dict[Address, Link] = {}
 
 
 class Valkey:
     """Keys come in buckets, each of which lies on one node and can be changed atomically.
 
-    Every command must be safe to repeat. redis-py's own client is not used, as it costs more
-    than all the rest of a feed's round trip.
+    Every command must be safe to repeat.
     """
 
     def __init__(self, cluster: ClusterSettings) -> None:
@@ -81,14 +80,13 @@ class Valkey:
 
     def post(self, bucket: int, commands: Sequence[Command]) -> None:
         """Send, and neither wait nor mind a failure."""
-        address = self._nodes[bucket]
         try:
-            connection = self._connection(address)
-            connection.send_packed_command(connection.pack_commands(commands), False)
-            self._links.unread[address] += len(commands)
-        except redis.RedisError:
+            (link := self._link(self._nodes[bucket])).send(commands)
+        except _FAILURES:
             self._hang_up()
-        if self._links.unread[address] > 100:  # a thread that never calls must read some time
+            return
+        link.unheeded += len(commands)
+        if link.unheeded > 100:  # a thread that never calls must read some time
             with suppress(UnavailableError):
                 self.call([(bucket, ("PING",))])
 
@@ -116,7 +114,7 @@ class Valkey:
                 if pause:
                     time.sleep(pause)
                 return self._exchange(commands, nodes)
-            except redis.RedisError as error:
+            except _FAILURES as error:
                 failure = error
                 self._hang_up()
             except BaseException:
@@ -124,45 +122,43 @@ class Valkey:
                 raise
             if len(nodes) > 1:
                 self._find_nodes()
-            if isinstance(failure, redis.TimeoutError):
+            if isinstance(failure, TimeoutError | redis.TimeoutError):
                 break
         raise UnavailableError(f"Valkey failed ({failure}); try again")
 
     def _exchange(self, commands: Sequence[tuple[int, Command]], nodes: list[Address]) -> list[Any]:
+        if len(commands) == 1:  # as for a feed
+            ((bucket, command),) = commands
+            (link := self._link(nodes[bucket])).send((command,))
+            return [link.reply()]
         places: dict[Address, list[int]] = {}
         for place, (bucket, _) in enumerate(commands):
             places.setdefault(nodes[bucket], []).append(place)
         for address, own in places.items():
-            connection = self._connection(address)
-            packed = connection.pack_commands([commands[place][1] for place in own])
-            connection.send_packed_command(packed, False)
+            self._link(address).send(commands[place][1] for place in own)
         replies: list[Any] = [None] * len(commands)
         for address, own in places.items():
-            read = self._links.connections[address].read_response
-            for _ in range(self._links.unread.pop(address, 0)):
-                with suppress(redis.ResponseError):
-                    read()
+            read = self._link(address).reply
             for place in own:
                 replies[place] = read()
         return replies
 
-    def _connection(self, address: Address) -> Connection:
-        if not (connection := self._links.connections.get(address)):
+    def _link(self, address: Address) -> Link:
+        if not (link := self._links.open.get(address)):
             where = {"host": address[0], "port": address[1]} if address != self._seed else {}
             connection = self._pool.connection_class(**self._pool.connection_kwargs | where)
-            self._links.connections[address] = connection
-        return connection
+            link = self._links.open[address] = Link(connection)
+        return link
 
     def _hang_up(self) -> None:
-        for connection in self._links.connections.values():
-            connection.disconnect()
-        self._links.unread.clear()
+        while self._links.open:
+            self._links.open.popitem()[1].close()
 
     def _find_nodes(self) -> None:
         for address in dict.fromkeys([self._seed, *self._nodes]):
             try:
                 (ranges,) = self._exchange([(0, ("CLUSTER", "SLOTS"))], [address])
-            except redis.RedisError:
+            except _FAILURES:
                 self._hang_up()
                 continue
             for bucket, tag in enumerate(_spread_tags()):

@@ -21,7 +21,7 @@ export enum RowKind {
 
 export enum ReasonKind {
   REASON_KIND_UNSPECIFIED = 0,
-  /** REASON_KIND_LIKED - Of the user's five latest likes, this one clearly raised the item's score most. */
+  /** REASON_KIND_LIKED - Of the user's four latest likes, this one clearly raised the item's score most. */
   REASON_KIND_LIKED = 1,
   /** REASON_KIND_ALSO_LIKED - In GetSimilarItems: those who liked the named item liked this one. */
   REASON_KIND_ALSO_LIKED = 2,
