@@ -29,7 +29,7 @@ class Link:
             while (reply := reader.gets()) is False:
                 if not (size := self._socket.recv_into(self._buffer)):
                     raise ConnectionError("the connection was closed")
-                reader.feed(self._buffer, 0, size)
+                reader.feed(self._buffer, 0, size)  # type: ignore[arg-type]
             if not self.unheeded:
                 break
             self.unheeded -= 1
