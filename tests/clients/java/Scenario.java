@@ -52,7 +52,7 @@ public class Scenario {
         say("recorded", client.data().recordEvents(like.build()).getRecorded());
       }
     }
-    for (ServedItem served : client.items(request)) {
+    for (ScrollItem served : client.items(request)) {
       say("item", served.feedId() + " " + served.item().getItemId());
     }
     try {

@@ -2,7 +2,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import palate.client.PalateClient;
-import palate.client.ServedItem;
+import palate.client.ScrollItem;
 import palate.client.Tls;
 import palate.v1.Condition;
 import palate.v1.Filter;
@@ -28,7 +28,7 @@ public class Example {
               .setFilter(Filter.newBuilder().setCategory(Condition.newBuilder().addOneOf("example")))
               .build();
       String action = "like";
-      for (ServedItem served : client.items(request)) {
+      for (ScrollItem served : client.items(request)) {
         System.out.println(served.item().getTitle() + ": " + served.item().getReason().getText());
         var events = RecordEventsRequest.newBuilder();
         events

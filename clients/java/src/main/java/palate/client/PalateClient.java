@@ -59,7 +59,7 @@ public final class PalateClient implements AutoCloseable {
   }
 
   /** The items of one scroll, each with the feed id to send back with its events. */
-  public Iterable<ServedItem> items(GetFeedRequest request) {
+  public Iterable<ScrollItem> items(GetFeedRequest request) {
     return () -> new Scroll.Items(pages(request).iterator());
   }
 

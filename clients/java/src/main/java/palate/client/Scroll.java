@@ -37,9 +37,9 @@ final class Scroll {
     }
   }
 
-  static final class Items implements Iterator<ServedItem> {
+  static final class Items implements Iterator<ScrollItem> {
     private final Iterator<GetFeedResponse> pages;
-    private Iterator<ServedItem> rest = Collections.emptyIterator();
+    private Iterator<ScrollItem> rest = Collections.emptyIterator();
 
     Items(Iterator<GetFeedResponse> pages) {
       this.pages = pages;
@@ -49,13 +49,13 @@ final class Scroll {
     public boolean hasNext() {
       while (!rest.hasNext() && pages.hasNext()) {
         GetFeedResponse page = pages.next();
-        rest = page.getItemsList().stream().map(item -> new ServedItem(item, page.getFeedId())).iterator();
+        rest = page.getItemsList().stream().map(item -> new ScrollItem(item, page.getFeedId())).iterator();
       }
       return rest.hasNext();
     }
 
     @Override
-    public ServedItem next() {
+    public ScrollItem next() {
       if (!hasNext()) {
         throw new NoSuchElementException("the scroll is over");
       }
