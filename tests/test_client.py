@@ -18,7 +18,7 @@ import grpc
 import numpy as np
 import pytest
 
-from palate.v1 import data_pb2, feed_pb2
+from palate.v1 import admin_pb2, data_pb2, feed_pb2
 from palate_client import AsyncClient, Client, age_hours, attribute, author, calls, category, stamp
 from palate_client.batches import MAX_REQUEST_BYTES, split
 from tests.relay import Relay
@@ -106,8 +106,9 @@ def status_of(call, *args, **kwargs):
 
 
 def test_both_clients_have_every_rpc():
-    for module, service in ((feed_pb2, "FeedService"), (data_pb2, "DataService")):
-        for method in module.DESCRIPTOR.services_by_name[service].methods:
+    for module in (admin_pb2, data_pb2, feed_pb2):
+        (service,) = module.DESCRIPTOR.services_by_name.values()
+        for method in service.methods:
             name = re.sub(r"\B(?=[A-Z])", "_", method.name).lower()
             fields = {"self", "timeout", *method.input_type.fields_by_name}
             for kind in (Client, AsyncClient):
@@ -122,7 +123,7 @@ def test_reads(client, user):
     assert len(client.get_similar_items(first, page_size=3).items) == 3
     assert sorted(ids(client.rank_items(user, others).items)) == sorted(others)
     assert [len(row.items) for row in client.get_rows(user, row_size=4, row_count=2).rows] == [4, 4]
-    assert client.get_status().bundle
+    assert client.get_status().bundle == client.list_bundles().bundles[0].name
     assert client.explain_item(user, first, feed_id=page.feed_id).past_page.slot == 1
 
 

@@ -210,6 +210,11 @@ def get_status(*, timeout: float | None = None) -> Call[admin_pb2.GetStatusRespo
     return Call([admin_pb2.GetStatusRequest()], timeout)
 
 
+def list_bundles(*, timeout: float | None = None) -> Call[admin_pb2.ListBundlesResponse]:
+    """The trained bundles, each with its role and its scores in validation."""
+    return Call([admin_pb2.ListBundlesRequest()], timeout)
+
+
 def list_marked_items(
     item_ids: Iterable[str] = (),
     *,

@@ -62,6 +62,7 @@ class Client(BaseClient):
     delete_user = _method(calls.delete_user)
     get_user = _method(calls.get_user)
     get_status = _method(calls.get_status)
+    list_bundles = _method(calls.list_bundles)
     list_marked_items = _method(calls.list_marked_items)
 
     def close(self) -> None:
