@@ -18,6 +18,8 @@ type Options struct {
 	Key string
 	// TLS secures the connections; see LoadTLS. Nil: plain text.
 	TLS *tls.Config
+	// KeyWithoutTLS lets Key go in plain text beyond loopback, on a network that you trust.
+	KeyWithoutTLS bool
 	// Timeout bounds a call with its retries, unless its context has a deadline. 0: 10 seconds.
 	Timeout time.Duration
 	// Connections are used in turn, and each lands on one of the server's workers. 0: 4.

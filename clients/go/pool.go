@@ -25,7 +25,7 @@ type pool struct {
 }
 
 func newPool(address string, options Options) (*pool, error) {
-	security, err := securityOf(options)
+	security, err := securityOf(address, options)
 	if err != nil {
 		return nil, err
 	}

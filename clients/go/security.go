@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -38,7 +39,9 @@ func LoadTLS(ca, certificate, privateKey string) (*tls.Config, error) {
 	return config, nil
 }
 
-func securityOf(options Options) ([]grpc.DialOption, error) {
+var loopback = regexp.MustCompile(`^(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$`)
+
+func securityOf(address string, options Options) ([]grpc.DialOption, error) {
 	transport := insecure.NewCredentials()
 	if options.TLS != nil {
 		transport = credentials.NewTLS(options.TLS)
@@ -50,6 +53,9 @@ func securityOf(options Options) ([]grpc.DialOption, error) {
 	key := strings.TrimSpace(options.Key)
 	if key == "" || strings.ContainsFunc(key, func(r rune) bool { return r < '!' || r > '~' }) {
 		return nil, errors.New("palate: Key is not one word; give it as `palate key add` printed it")
+	}
+	if options.TLS == nil && !options.KeyWithoutTLS && !loopback.MatchString(address) {
+		return nil, fmt.Errorf("palate: Key would reach %s unencrypted; set TLS, or KeyWithoutTLS on a network that you trust", address)
 	}
 	return append(dial, grpc.WithPerRPCCredentials(bearer(key))), nil
 }

@@ -68,6 +68,11 @@ def test_a_caller_needs_the_key_and_both_certificates(run):
     assert "not one word" in error and "secret" not in error
 
 
+def test_a_key_does_not_leave_loopback_in_plain_text_unasked(run):
+    (error,) = run.said["plain-key"]
+    assert "unencrypted" in error
+
+
 def test_connections_are_used_in_turn_and_reach_every_worker(run):
     pids = run.said["worker"]  # twice round 32 connections: one chance in 2^31 to miss a worker
     assert len(pids) == 64 and pids[:32] == pids[32:] and len(set(pids)) == 2

@@ -1,6 +1,6 @@
 import * as grpc from "@grpc/grpc-js";
 
-import { metadataOf } from "./security";
+import { metadataOf, requireLoopback } from "./security";
 import serviceConfig from "./service_config.json";
 
 export interface ClientOptions {
@@ -8,6 +8,8 @@ export interface ClientOptions {
   key?: string | undefined;
   /** From `tls()`. By default, plain text. */
   credentials?: grpc.ChannelCredentials | undefined;
+  /** Lets the key go in plain text beyond loopback, on a network that you trust. */
+  keyWithoutTls?: boolean | undefined;
   /** For one request with its retries. By default, 10,000. */
   timeoutMs?: number | undefined;
   /** Used in turn, and each lands on one of the server's workers. By default, 4. */
@@ -52,6 +54,7 @@ export class Pool {
       throw new RangeError(`connections is ${connections}; give 1 or more`);
     }
     this.#metadata = metadataOf(options.key);
+    if (options.key !== undefined && !options.credentials && !options.keyWithoutTls) requireLoopback(address);
     this.#timeoutMs = options.timeoutMs ?? 10_000;
     this.#channels = Array.from(
       { length: connections },

@@ -13,6 +13,14 @@ export function tls({ ca, certificate, privateKey }: TlsOptions = {}): ChannelCr
   return ChannelCredentials.createSsl(ca, privateKey, certificate);
 }
 
+export function requireLoopback(address: string): void {
+  if (!/^(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$/.test(address)) {
+    throw new TypeError(
+      `the key would reach ${address} unencrypted; give credentials: tls(), or keyWithoutTls on a network that you trust`,
+    );
+  }
+}
+
 export function metadataOf(key: string | undefined): Metadata {
   const metadata = new Metadata();
   if (key === undefined) return metadata;

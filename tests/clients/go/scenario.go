@@ -80,6 +80,11 @@ func strangers() {
 	}
 	_, err := palate.NewClient(address, palate.Options{Key: "secret\nwords"})
 	fmt.Println("bad-key", err)
+	beyond := strings.Replace(address, "127.0.0.1", "0.0.0.0", 1)
+	must(palate.NewClient(address, palate.Options{Key: key})).Close()
+	must(palate.NewClient(beyond, palate.Options{Key: key, KeyWithoutTLS: true})).Close()
+	_, err = palate.NewClient(beyond, palate.Options{Key: key})
+	fmt.Println("plain-key", err)
 }
 
 func faults(client *palate.Client) {

@@ -86,6 +86,14 @@ public class Scenario {
     } catch (IllegalArgumentException error) {
       say("bad-key", error.getMessage());
     }
+    String beyond = ADDRESS.replace("127.0.0.1", "0.0.0.0");
+    server().key(KEY).build().close();
+    PalateClient.builder(beyond).key(KEY).keyWithoutTls().build().close();
+    try {
+      PalateClient.builder(beyond).key(KEY).build();
+    } catch (IllegalStateException error) {
+      say("plain-key", error.getMessage());
+    }
   }
 
   static void faults(PalateClient client) throws Exception {

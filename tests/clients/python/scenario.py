@@ -56,6 +56,13 @@ def strangers():
         Client(ADDRESS, key="secret\nwords")
     except ValueError as error:
         print("bad-key", error)
+    beyond = ADDRESS.replace("127.0.0.1", "0.0.0.0")
+    Client(ADDRESS, key=KEY).close()
+    Client(beyond, key=KEY, key_without_tls=True).close()
+    try:
+        Client(beyond, key=KEY)
+    except ValueError as error:
+        print("plain-key", error)
 
 
 def faults(client):

@@ -53,6 +53,14 @@ async function strangers() {
   } catch (error) {
     say("bad-key", error);
   }
+  const beyond = address!.replace("127.0.0.1", "0.0.0.0");
+  new Client(address, { key }).close();
+  new Client(beyond, { key, keyWithoutTls: true }).close();
+  try {
+    new Client(beyond, { key });
+  } catch (error) {
+    say("plain-key", error);
+  }
 }
 
 async function faults(client: Client) {

@@ -13,7 +13,7 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from palate_client.batches import MAX_REQUEST_BYTES
-from palate_client.security import headers_of
+from palate_client.security import headers_of, require_loopback
 from palate_client.v1 import admin_pb2, data_pb2, feed_pb2
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -50,11 +50,14 @@ class BaseClient:
         timeout: float = 10.0,
         connections: int = 4,
         credentials: grpc.ChannelCredentials | None = None,
+        key_without_tls: bool = False,
         options: Mapping[str, int | str] | None = None,
     ) -> None:
         """`timeout` is in seconds, for a request with its retries. `options` are gRPC's."""
         if connections < 1:
             raise ValueError(f"connections is {connections}; give 1 or more")
+        if key is not None and credentials is None and not key_without_tls:
+            require_loopback(address)
         self._address, self._timeout, self._credentials = address, timeout, credentials
         self._connections, self._headers = connections, headers_of(key)
         self._options = list({**_OPTIONS, **(options or {})}.items())

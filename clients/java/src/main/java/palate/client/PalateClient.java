@@ -72,10 +72,12 @@ public final class PalateClient implements AutoCloseable {
   public static final class Builder {
     private static final Metadata.Key<String> AUTHORIZATION =
         Metadata.Key.of("authorization", Metadata.ASCII_STRING_MARSHALLER);
+    private static final String LOOPBACK = "(localhost|127(\\.\\d+){3}|\\[::1\\])(:\\d+)?";
 
     private final String address;
     private Metadata headers = new Metadata();
     private ChannelCredentials credentials = InsecureChannelCredentials.create();
+    private boolean keyWithoutTls;
     private Duration timeout = Duration.ofSeconds(10);
     private int connections = 4;
     private Consumer<ManagedChannelBuilder<?>> configure = channel -> {};
@@ -103,6 +105,12 @@ public final class PalateClient implements AutoCloseable {
       return this;
     }
 
+    /** Lets the key go in plain text beyond loopback, on a network that you trust. */
+    public Builder keyWithoutTls() {
+      keyWithoutTls = true;
+      return this;
+    }
+
     /** For a call with its retries, unless its stub or its context has a deadline. By default, 10 s. */
     public Builder timeout(Duration timeout) {
       this.timeout = Objects.requireNonNull(timeout, "timeout");
@@ -125,6 +133,12 @@ public final class PalateClient implements AutoCloseable {
     }
 
     public PalateClient build() {
+      boolean plainKey = headers.containsKey(AUTHORIZATION) && credentials instanceof InsecureChannelCredentials;
+      if (plainKey && !keyWithoutTls && !address.matches(LOOPBACK)) {
+        throw new IllegalStateException(
+            "the key would reach " + address + " unencrypted; give credentials(Tls.create()), "
+                + "or keyWithoutTls() on a network that you trust");
+      }
       return new PalateClient(this);
     }
   }
