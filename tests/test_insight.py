@@ -1,7 +1,9 @@
 """InsightService, against real servers."""
 
+import resource
 import shutil
 import time
+import tracemalloc
 from collections import Counter
 from io import BytesIO
 
@@ -12,13 +14,16 @@ from PIL import Image
 
 from palate.api.figures import read_figures
 from palate.api.insight_aide import AideStoppedError
+from palate.api.insight_exposure import exposure
+from palate.api.insight_log import latest_records
 from palate.api.insight_reports import Reports
 from palate.evaluation import experiments
 from palate.evaluation.experiment_report import report_of
 from palate.evaluation.simulation_measures import gini
-from palate.records import HOUR, SECOND, key_of
+from palate.records import HOUR, SECOND, Deletions, key_of
 from palate.state.bandit_history import BanditHistory, Posteriors, read_history
 from palate.state.bursts import Traffic
+from palate.state.writes import write
 from palate.storage.opening import open_store
 from palate.storage.served import read_served
 from palate.v1 import feed_pb2, insight_pb2
@@ -186,7 +191,7 @@ def test_thumbnails_are_made_anew_outside_the_worker(server):
     worker = server.child("worker")
     assert not any("_imaging" in part.path for part in worker.memory_maps())
     (aide,) = worker.children()
-    assert aide.nice() > worker.nice()
+    assert aide.nice() > worker.nice() and 2 << 30 < aide.rlimit(resource.RLIMIT_DATA)[0] < 3 << 30
     aide.kill()
     eventually(lambda: not worker.children())
     assert ask(server, "SearchItems", query="red").items[0].item_id == "red"
@@ -194,7 +199,7 @@ def test_thumbnails_are_made_anew_outside_the_worker(server):
     assert not ask(server, "GetThumbnails", item_ids=["red"]).thumbnails
 
 
-def test_exposure_ctr_figures_and_posteriors_count_real_traffic(empty):
+def test_exposure_ctr_figures_and_posteriors_count_real_traffic(empty, monkeypatch):
     assert not finished(empty, "GetExposure", hours=2).pages and not preview(empty).items
     items = [f"i{number}" for number in range(200)]
     empty.upsert(*items)
@@ -213,7 +218,10 @@ def test_exposure_ctr_figures_and_posteriors_count_real_traffic(empty):
     ]
     by_source = Counter(item.source for page in pages for item in page.items)
     assert {one.name: one.served for one in report.sources} == by_source
-    assert sum(one.clicked for one in report.sources) == 50
+    assert sum(one.clicked for one in report.sources) == 50 and not report.truncated
+    monkeypatch.setattr("palate.api.insight_exposure._MOST_SLOTS", 54)
+    part = insight_pb2.GetExposureResponse.FromString(exposure(empty.data, 1))
+    assert (part.pages, part.truncated) == (10, True)
 
     figures = ask(empty, "GetFigures")
     calls = {one.method: sum(one.latency.counts) for one in figures.calls}
@@ -278,6 +286,16 @@ def test_a_report_is_kept_and_outlasts_a_failure(tmp_path, monkeypatch):
     content, freshness = latest()
     assert (content, freshness.problem) == (b"first", "it crashed")
     assert freshness.compute_time == first[1].compute_time
+
+
+def test_the_log_is_read_backwards_without_holding_all_of_an_import(tmp_path):
+    store, sizes = open_store(tmp_path, durable=False), [300_000] * 60 + [1] * 300
+    positions = [write(store, Deletions(["x" * size])).position for size in sizes]
+    tracemalloc.start()
+    read = [position for position, _ in latest_records(store)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert read == positions[::-1] and peak < 6 << 20
 
 
 def test_the_bandits_history_is_bounded_and_keeps_a_short_burst(tmp_path):

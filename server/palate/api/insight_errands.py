@@ -5,6 +5,7 @@ It answers on the socket that is its standard input, and stops when idle or when
 
 import logging
 import os
+import resource
 import signal
 import sys
 import threading
@@ -29,15 +30,18 @@ _ERRANDS = {
 }
 _IDLE_SECONDS = 60
 _NICENESS = 15
+_NO_MEMORY = "the work needs more memory; raise server.report_megabytes, or use the command line"
 _log = logging.getLogger("palate.api.insight_errands")
 
 
 def main() -> None:
     data, cpu_seconds = Path(sys.argv[1]), int(sys.argv[2])
-    start_logging("aide", json.decode(os.environ[LAUNCH_VARIABLE], type=Launch).settings.log_format)
+    settings = json.decode(os.environ[LAUNCH_VARIABLE], type=Launch).settings
+    start_logging("aide", settings.log_format)
     os.nice(_NICENESS)
     with suppress(OSError):  # if memory runs out, Linux should end this and not a worker
         Path("/proc/self/oom_score_adj").write_text("1000")
+    _limit_growth(settings.report_megabytes)
     threading.Thread(target=_stop_with, args=(os.getppid(),), daemon=True).start()
     with Connection(0) as pipe, suppress(EOFError, ConnectionError):
         while pipe.poll(_IDLE_SECONDS):
@@ -47,11 +51,21 @@ def main() -> None:
             pipe.send_bytes(msgpack.encode(_outcome(errand, data, arguments)))
 
 
+def _limit_growth(megabytes: int) -> None:
+    """On Linux. A container that runs out of memory may be ended whole, with its workers."""
+    with suppress(OSError, ValueError):  # the second: a lower limit stands
+        pages = int(Path("/proc/self/statm").read_text().split()[5])
+        limit = pages * resource.getpagesize() + (megabytes << 20)
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+
+
 def _outcome(errand: str, data: Path, arguments: list[object]) -> tuple[str, bytes | str]:
     try:
         return "", resolve_name(_ERRANDS[errand])(data, *arguments)
     except PalateError as error:
         return type(error).__name__, str(error)
+    except MemoryError:
+        return "UnavailableError", _NO_MEMORY
     except Exception:
         _log.exception("the errand %s failed", errand)
         return "UnavailableError", "the work failed; the server's log says why"

@@ -1,7 +1,7 @@
 """The errand that measures where served slots went, and what became of them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -23,7 +23,7 @@ from palate.training.dataset import Dataset, read_dataset
 from palate.training.outcomes import Reactions
 from palate.v1 import insight_pb2 as api
 
-_MOST_PAGES = 100_000
+_MOST_PAGES, _MOST_SLOTS = 100_000, 2_000_000
 _POSITIONS = 50
 _MOST_SERVED = 7
 _DISORDER = HOUR // 6  # between the times and the order of the log's records
@@ -33,9 +33,13 @@ def exposure(data: Path, hours: int) -> bytes:
     since = wall_clock() - hours * HOUR
     # Files go by the hour, so one page from well before the start shows that all have been read.
     recent = takewhile(lambda page: page.time // HOUR >= since // HOUR - 1, read_latest(data))
-    pages = list(islice((page for page in recent if page.time >= since), _MOST_PAGES + 1))
-    response = api.GetExposureResponse(truncated=len(pages) > _MOST_PAGES)
-    if pages := pages[:_MOST_PAGES]:
+    response, pages, slots = api.GetExposureResponse(), list[ServedPage](), 0
+    for page in (page for page in recent if page.time >= since):
+        if len(pages) == _MOST_PAGES or (slots := slots + len(page.sources)) > _MOST_SLOTS:
+            response.truncated = True
+            break
+        pages.append(page)
+    if pages:
         response.pages = len(pages)
         _add_spread(response, data, pages)
         _add_clicks(response, data, pages)
