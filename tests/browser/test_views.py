@@ -57,6 +57,12 @@ def test_liking_moves_the_feed_and_records_nothing(page, console, server):
     page.get_by_role("listbox").get_by_role("option").first.click()
     expect(page.get_by_role("dialog")).to_contain_text("The user has already engaged with it")
     page.keyboard.press("Escape")
+    (search := page.get_by_role("combobox", name="Why is an item")).click()
+    page.get_by_role("listbox").get_by_role("option").first.wait_for()
+    search.fill(real[2])
+    search.press("Enter")  # while the list is still that of the earlier text
+    expect(page.get_by_role("dialog")).to_have_attribute("aria-label", f"Why {real[2]}?")
+    page.keyboard.press("Escape")
     page.get_by_role("button", name="Reset").click()
     expect(titles).to_have_text(real)
     page.locator(".why").first.click()

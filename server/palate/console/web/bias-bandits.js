@@ -46,7 +46,7 @@ export function bandits(signal, hours) {
       series: [{ name: "Visits", points: rates("visitsPerSecond") }, { name: "The calm rate", points: rates("calmPerSecond"), dashed: true, faint: true }],
     });
     for (const [bandit, figure] of Object.entries(charts)) {
-      figure.draw({ ...shared, format: percent, series: answer[bandit].map((arm) => ({ name: nameOf(arm.item), points: arm.posteriors.map(belief) })) });
+      figure.draw({ ...shared, format: percent, series: answer[bandit].map((arm) => ({ name: `${arm.item.unavailable ? "unavailable · " : ""}${nameOf(arm.item)}`, points: arm.posteriors.map(belief) })) });
     }
   });
 }

@@ -39,8 +39,9 @@ export function feedView(signal, query) {
       if (isLatest()) show(answer, user, compares);
     } catch (error) {
       if (!isLatest()) return;
-      fill(alert, notice(error.message), h("button", { onclick: () => change({ feed: error.code === "INVALID_ARGUMENT" ? "home" : preview.feed }) }, "Try again"));
-      for (const region of [page, side, summary]) fill(region);
+      const retried = error.code === "INVALID_ARGUMENT" ? { userId: preview.userId, feed: "home", events: [] } : {};
+      fill(alert, notice(error.message), h("button", { onclick: () => change(retried) }, "Try again"));
+      for (const region of [page, side, summary, feeds]) fill(region);
     }
     if (isLatest()) page.removeAttribute("aria-busy");
   }

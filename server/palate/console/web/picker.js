@@ -45,6 +45,13 @@ export function picker({ label, placeholder, search, onPick, onText }) {
     const [options, message] = await search(input.value).then(
       (options) => [options, !options.length && "Nothing matches."], (error) => [[], error.message]);
     if (isLatest()) show(options, message);
+    return isLatest();
+  }
+
+  /** The list may still be that of an earlier text. */
+  async function chooseFirst() {
+    clearTimeout(timer);
+    if ((await suggest()) && found.length) choose(onPick, found[0][0]);
   }
 
   input.addEventListener("click", suggest);
@@ -62,7 +69,7 @@ export function picker({ label, placeholder, search, onPick, onText }) {
     else if (key === "ArrowUp" && found.length) mark(marked > 0 ? marked - 1 : found.length - 1);
     else if (key === "Enter" && marked >= 0) choose(onPick, found[marked][0]);
     else if (key === "Enter" && onText) choose(onText, input.value);
-    else if (key === "Enter" && found.length) choose(onPick, found[0][0]);
+    else if (key === "Enter") chooseFirst();
   });
   return Object.assign(h("div.picker", h("label.field", h("span", label), input), list), { input });
 }

@@ -15,6 +15,7 @@ export function signIn(problem, onKey) {
   return h("form.panel.sign-in.stack", { onsubmit: submit },
     h("h1", "Sign in"),
     h("p.muted", "This server needs a key with the admin scope, which stays in this tab. Make one with ", h("code", "palate key add NAME --scope admin"), "."),
+    !isSecureContext && notice("this page came over plain HTTP, so the network can read your key", "warn"),
     problem && notice(problem),
     h("label.field", h("span", "API key"), input),
     h("button.primary", "Open the console"));
