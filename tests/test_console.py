@@ -114,3 +114,18 @@ def test_each_visitor_needs_an_admin_key_of_their_own(tmp_path):
 
 def test_an_exposed_console_shuts_when_the_server_has_no_keys(server):
     assert Relay(server.channel, exposed=True).call("GetFigures", b"{}", "Bearer any").status == 403
+
+
+@pytest.mark.parametrize("name", ["palate.db", "files/events.csv"])
+def test_the_demo_keeps_out_of_a_folder_that_it_did_not_begin(tmp_path, capsys, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).touch()
+    before = set(tmp_path.rglob("*"))
+    assert main(["demo", "--data", str(tmp_path), "--listen", "127.0.0.1:0"]) == 1
+    assert "folder of its own" in capsys.readouterr().err and set(tmp_path.rglob("*")) == before
+
+
+def test_it_warns_of_plain_text_to_a_server_beyond_loopback(server, capfd):
+    for host, warned in ("127.0.0.1", False), ("0.0.0.0", True):
+        with Console(server, "--server", server.address.replace("127.0.0.1", host)):
+            assert ("unencrypted" in capfd.readouterr().err) == warned

@@ -43,5 +43,17 @@ def run(arguments: Namespace) -> None:
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             if not is_loopback(arguments.listen):
                 print("Keys reach the console unencrypted; put HTTPS before it.", file=sys.stderr)
+            if _is_overheard(arguments):
+                print(f"Keys reach {arguments.server} unencrypted; give --tls.", file=sys.stderr)
             print(f"The console is at {site.url}", flush=True)
             site.serve_forever()
+
+
+def _is_overheard(arguments: Namespace) -> bool:
+    from palate.api.access import is_loopback
+
+    if arguments.tls or arguments.ca or arguments.certificate:
+        return False
+    with suppress(InputError):  # gRPC has more forms of address than a server listens on
+        return not is_loopback(arguments.server)
+    return True

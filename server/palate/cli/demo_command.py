@@ -15,6 +15,7 @@ from palate.cli.serve_command import DEFAULT_ADDRESS, serve_until_signalled
 from palate.errors import InputError
 
 _USER = "user-17"
+_MARK = "demo.txt"
 _SETTINGS = '[encoder]\nimage = ""  # the pictures are abstract, so no model need read them\n'
 
 
@@ -93,6 +94,19 @@ def _start_visitors(running: ExitStack, data: Path, count: int, server: str) -> 
     running.callback(stopping.set)
 
 
+def _claim(data: Path) -> None:
+    """The demo writes events and starts an experiment, so it keeps to a folder that it began."""
+    from palate.storage.opening import cluster_of, holds_data
+
+    is_own = (data / _MARK).exists()
+    if cluster_of(data).kafka or (not is_own and (holds_data(data) or (data / "files").exists())):
+        raise InputError(f"{data} may hold real data; give the demo a new folder of its own")
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (data / _MARK).write_text(
+        "`palate demo` made this folder, and adds simulated visitors to it.\n"
+    )
+
+
 def _prepare(data: Path) -> None:
     from palate.bundle.shelf import bundle_names
     from palate.config import SETTINGS_FILE
@@ -100,14 +114,11 @@ def _prepare(data: Path) -> None:
     from palate.evaluation.world_files import files_in, write_files
     from palate.evaluation.world_pictures import add_pictures
     from palate.ingest.importer import import_files
-    from palate.storage.opening import holds_data
 
+    _claim(data)
     files = files_in(data / "files", with_vectors=False)
     if not files.events.exists():
-        if holds_data(data):
-            raise InputError(f"{data} holds real data; give the demo a folder of its own")
         print("Generating a catalogue of articles, with readers and their events.", flush=True)
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not (data / SETTINGS_FILE).exists():
             (data / SETTINGS_FILE).write_text(_SETTINGS)
         world = generate(DEMO, seed=0)
