@@ -15,7 +15,10 @@ PALATE = (sys.executable, "-S", "-P", "-m", "palate")
 def test_a_wheel_runs_the_main_job(tmp_path, monkeypatch):
     root = Path(__file__).parent.parent
     build = [sys.executable, "-m", "build", "--outdir", tmp_path, root]
-    subprocess.run(build, check=True, cwd=tmp_path)
+    # The flag must follow setup.py's -O3, which would take minutes.
+    (compiler := tmp_path / "cc").write_text('#!/bin/sh\nexec cc "$@" -O0\n')
+    compiler.chmod(0o700)
+    subprocess.run(build, check=True, cwd=tmp_path, env=os.environ | {"CC": str(compiler)})
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "installed")
     libraries = [path for path in sys.path if path.endswith("-packages")]
