@@ -280,3 +280,10 @@ def test_mutual_tls_needs_a_certificate_that_the_server_trusts(tmp_path):
             code(server, credentials=grpc.ssl_channel_credentials(ca.cert_pem.bytes()))
             == "UNAVAILABLE"
         )
+
+
+def test_a_command_sends_no_key_beyond_loopback_unencrypted(monkeypatch, capsys):
+    monkeypatch.setenv("PALATE_KEY", "secret")
+    monkeypatch.setattr("grpc.insecure_channel", lambda *_: pytest.fail("it connected"))
+    assert main(["feed", "--server", "feeds.invalid:50051"]) == 1
+    assert "unencrypted" in capsys.readouterr().err

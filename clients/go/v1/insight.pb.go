@@ -1589,7 +1589,7 @@ type GetExposureResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Freshness *Freshness             `protobuf:"bytes,1,opt,name=freshness,proto3" json:"freshness,omitempty"`
 	Pages     int64                  `protobuf:"varint,2,opt,name=pages,proto3" json:"pages,omitempty"`
-	// There were more than 100,000 pages, and only so many of the latest hours' were read.
+	// There were over 100,000 pages or 2,000,000 slots, and only the latest hours' were read.
 	Truncated bool `protobuf:"varint,3,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	// Items that may be shown now, and those of them that were served.
 	CatalogueItems int64 `protobuf:"varint,4,opt,name=catalogue_items,json=catalogueItems,proto3" json:"catalogue_items,omitempty"`

@@ -14,7 +14,7 @@ from msgspec import DecodeError, Meta, Struct, json
 
 from palate.config.server import KEYS_FILE, ServerSettings
 from palate.errors import InputError, NotFoundError
-from palate.storage.experiments import replace_file
+from palate.storage.durable import replace_file
 from palate.storage.locks import folder_lock
 
 Scope = Literal["read", "write", "admin"]

@@ -12,7 +12,8 @@ from msgspec import Struct, json
 
 from palate.errors import InputError, NotFoundError, PalateError
 from palate.records import wall_clock
-from palate.storage.experiments import experiments_lock, replace_file, running_experiments
+from palate.storage.durable import replace_file, sync_paths
+from palate.storage.experiments import experiments_lock, running_experiments
 from palate.storage.locks import folder_lock
 
 FORMAT_VERSION = 1
@@ -107,13 +108,12 @@ def publish(data: Path, folder: Path, log_position: int, hold: bool = False) -> 
     (folder / _MANIFEST).write_bytes(json.format(json.encode(manifest)))
     if hold:
         (folder / _HELD).touch()
-    for path in (*folder.rglob("*"), folder):
-        flush(path)
+    sync_paths([*folder.rglob("*"), folder])
     earlier = all_bundle_names(data)
     serial = int(earlier[0].partition("-")[0]) + 1 if earlier else 1
     name = f"{serial:06}-{os.urandom(4).hex()}"
     folder.rename(folder.with_name(name))
-    flush(folder.parent)
+    sync_paths([folder.parent])
     _prune(data)
     return name
 
@@ -159,11 +159,3 @@ def verify(folder: Path, log_position: int) -> int:
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

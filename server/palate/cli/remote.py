@@ -23,6 +23,7 @@ def add_server_arguments(parser: ArgumentParser) -> None:
     add("--server", default=DEFAULT_ADDRESS, metavar="HOST:PORT", help="(default: %(default)s)")
     add("--key-file", type=Path, metavar="FILE", help=f"an API key (default: ${KEY_VARIABLE})")
     add("--tls", action="store_true", help="encrypt; --ca and --certificate imply it")
+    add("--key-without-tls", action="store_true", help="send a key beyond loopback unencrypted")
     add("--ca", type=Path, metavar="FILE", help="who vouches for the server (default: public CAs)")
     add("--certificate", type=Path, metavar="FILE", help="your own, for mutual TLS")
     add("--private-key", type=Path, metavar="FILE", help="(default: in the --certificate file)")
@@ -40,7 +41,13 @@ def connected(arguments: Namespace) -> Iterator["grpc.Channel"]:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # it would repeat the message
     import grpc
 
+    from palate.api.access import is_loopback
+
     key = _key(arguments)
+    if key and not (
+        _is_encrypted(arguments) or arguments.key_without_tls or is_loopback(arguments.server)
+    ):
+        raise InputError("the key would travel unencrypted; give --tls, or --key-without-tls")
     try:
         with _channel(arguments) as channel:
             yield grpc.intercept_channel(channel, _signing(key)) if key else channel
@@ -70,12 +77,16 @@ def _key(arguments: Namespace) -> str:
     return key
 
 
+def _is_encrypted(arguments: Namespace) -> bool:
+    return bool(arguments.tls or arguments.ca or arguments.certificate)
+
+
 def _channel(arguments: Namespace) -> "grpc.Channel":
     import grpc
 
     if arguments.private_key and not arguments.certificate:
         raise InputError("--private-key needs its --certificate")
-    if not (arguments.tls or arguments.ca or arguments.certificate):
+    if not _is_encrypted(arguments):
         return grpc.insecure_channel(arguments.server, _OPTIONS)
     certificate = _content(arguments, "certificate")
     private_key = _content(arguments, "private_key") or certificate

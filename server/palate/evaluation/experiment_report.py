@@ -15,7 +15,8 @@ from palate.evaluation.experiment_users import Population
 from palate.evaluation.experiment_verdict import Report, judge
 from palate.records import DAY, digest_of, wall_clock
 from palate.state.counters import ActionWeights
-from palate.storage.experiments import FORMAT_VERSION, Experiment, all_experiments, replace_file
+from palate.storage.durable import replace_file
+from palate.storage.experiments import FORMAT_VERSION, Experiment, all_experiments
 
 _FOLDER = "experiments"
 _LOOKS = 40

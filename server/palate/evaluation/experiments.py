@@ -16,12 +16,12 @@ from palate.evaluation.experiment_report import find_experiment, freeze, history
 from palate.evaluation.experiment_settings import with_feed_replaced
 from palate.evaluation.experiment_verdict import Report
 from palate.records import DAY, wall_clock
+from palate.storage.durable import replace_file
 from palate.storage.experiments import (
     Arm,
     Experiment,
     all_experiments,
     experiments_lock,
-    replace_file,
     running_experiments,
     save_experiments,
 )

@@ -10,7 +10,7 @@ from msgspec import DecodeError, Struct, json
 from palate.bundle.shelf import checksum
 from palate.errors import InputError, NotFoundError
 from palate.records import Record, decode_record, encode_record
-from palate.storage.media import sync_paths
+from palate.storage.durable import sync_paths
 
 FORMAT_VERSION = 1
 FILES_FOLDER = "files"

@@ -19,9 +19,9 @@ from palate.state.erasing import Eraser
 from palate.state.settings_files import remove_cluster
 from palate.state.snapshots import HeldMedia, copy_media, still_log
 from palate.storage import served_files
+from palate.storage.durable import sync_paths
 from palate.storage.erasures import ERASURES_FILE, append_journal, journals_of, read_journal
 from palate.storage.locks import folder_lock
-from palate.storage.media import sync_paths
 from palate.storage.opening import existing_store
 from palate.storage.served import erase_served
 from palate.storage.sharing import MEDIA_FOLDER

@@ -15,7 +15,7 @@ from palate.records import SECOND
 from palate.state.control import generation_folder, remove_generations
 from palate.state.counters import ActionWeights
 from palate.state.follower import Follower
-from palate.storage.experiments import replace_file
+from palate.storage.durable import replace_file, sync_paths
 from palate.storage.room import scrape_room
 from palate.storage.store import Store
 
@@ -131,8 +131,7 @@ class Lineup:
         if follower.arrivals:
             return
         folder = follower.folders[-1]
-        for path in (*folder.iterdir(), folder):
-            shelf.flush(path)
+        sync_paths([*folder.iterdir(), folder])
         parked = _Parked(_LAYOUT_VERSION, follower.bundle.name, int(folder.name), follower.position)
         scrape_room(self._data)
         try:
@@ -147,7 +146,7 @@ class Lineup:
             return None
         # From here on, a crash may leave the columns half written.
         self._parked_file.unlink()
-        shelf.flush(self._parked_file.parent)
+        sync_paths([self._parked_file.parent])
         folder = generation_folder(self._data, parked.generation)
         same = (parked.layout_version, parked.bundle) == (_LAYOUT_VERSION, bundle)
         usable = same and parked.position <= self._store.last_position() and folder.exists()

@@ -23,6 +23,7 @@ from palate.state.recent import TOKEN_KEY
 from palate.state.safeguards import follow_later_backup, yield_to_target
 from palate.state.settings_files import settings_in, write_settings
 from palate.storage import served_files
+from palate.storage.durable import sync_paths
 from palate.storage.embeddings import EMBEDDINGS_FILE
 from palate.storage.erasures import (
     ERASURES_FILE,
@@ -33,7 +34,6 @@ from palate.storage.erasures import (
 )
 from palate.storage.experiments import EXPERIMENTS_FILE
 from palate.storage.locks import folder_lock
-from palate.storage.media import sync_paths
 from palate.storage.opening import open_store
 from palate.storage.served import erase_served
 from palate.storage.sharing import MEDIA_FOLDER, share_media

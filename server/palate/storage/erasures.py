@@ -14,7 +14,7 @@ from msgspec import DecodeError, json
 from palate.config.upkeep import UpkeepSettings
 from palate.errors import UnavailableError
 from palate.records import Erasure, Merge
-from palate.storage.media import sync_paths
+from palate.storage.durable import sync_paths
 
 ERASURES_FILE = "erasures.jsonl"
 

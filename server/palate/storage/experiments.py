@@ -1,10 +1,8 @@
 """The experiments of a data folder, and the arm that each gives a user."""
 
-import os
 from contextlib import AbstractContextManager
 from math import isclose
 from pathlib import Path
-from stat import S_IMODE
 
 import msgspec
 import numpy as np
@@ -13,6 +11,7 @@ from numpy.typing import NDArray
 
 from palate.errors import InputError
 from palate.records import DAY, Keys
+from palate.storage.durable import replace_file
 from palate.storage.locks import folder_lock
 
 EXPERIMENTS_FILE = "experiments.json"
@@ -119,24 +118,6 @@ def save_experiments(data: Path, experiments: list[Experiment]) -> None:
         raise InputError(str(error)) from None
     content = json.format(json.encode(_File(FORMAT_VERSION, experiments)))
     replace_file(data / EXPERIMENTS_FILE, content + b"\n")
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Readers, and a restart after a power cut, see the old content or the new."""
-    path = path.resolve()
-    unfinished = path.with_name(f"{path.name}.tmp")
-    with unfinished.open("wb") as file:
-        if path.exists():
-            os.fchmod(file.fileno(), S_IMODE(path.stat().st_mode))
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    unfinished.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def _refuse_conflicts(experiments: list[Experiment]) -> None:

@@ -1,13 +1,12 @@
 """Images and videos on the disk, named by their content."""
 
-import ctypes
 import fcntl
 import hashlib
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Self
 
 from palate.errors import InputError, UnavailableError
 from palate.records import MediaKind
+from palate.storage.durable import opened, sync_paths
 from palate.storage.locks import FolderBusyError, folder_lock
 from palate.storage.marks import forget_unheld, is_held
 from palate.storage.sharing import MEDIA_FOLDER, media_name, remove_shared_media, share_media
@@ -24,8 +24,6 @@ from palate.storage.store import Store
 MAX_BYTES: dict[MediaKind, int] = {"image": 32 << 20, "video": 1 << 30}
 GRACE_SECONDS = 3600  # far longer than a call takes from storing a file to naming it in the log
 _INCOMING_FOLDER = "incoming"
-_MOST_SINGLE_SYNCS = 32
-_syncfs = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
 
 
 def media_path(data: Path, digest: str) -> Path:
@@ -143,30 +141,9 @@ def _is_copying(data: Path) -> bool:
 @contextmanager
 def _removal_lock(root: Path, mode: int) -> Iterator[None]:
     """Keeps a file from being renewed between the look at its age and its removal."""
-    with _opened(root) as descriptor:
+    with opened(root) as descriptor:
         fcntl.flock(descriptor, mode)
         yield
-
-
-def sync_paths(paths: Sequence[Path]) -> None:
-    """Make files and folders of one disk durable."""
-    if _syncfs and len(paths) > _MOST_SINGLE_SYNCS:
-        with _opened(paths[0]) as descriptor:
-            if _syncfs(descriptor):
-                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-        return
-    for path in paths:
-        with _opened(path) as descriptor:
-            os.fsync(descriptor)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from palate.bundle.shelf import flush
 from palate.encoders.spec import SPEC_FILE, read_spec
 from palate.errors import InputError, NotFoundError
 from palate.progress import Say
+from palate.storage.durable import sync_paths
 from palate.storage.locks import folder_lock
 from palate.training.encoder_sources import Precision, Reads, model_folder, what_it_reads
 
@@ -95,10 +95,9 @@ def new_encoder(data: Path, place: Path) -> Iterator[Path]:
     folder = _scratch(data)
     folder.mkdir(parents=True)
     yield folder
-    for path in (*folder.iterdir(), folder):
-        flush(path)
+    sync_paths([*folder.iterdir(), folder])
     folder.rename(place)
-    flush(place.parent)
+    sync_paths([place.parent])
 
 
 def _scratch(data: Path) -> Path:

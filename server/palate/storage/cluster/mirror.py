@@ -8,9 +8,8 @@ from msgspec import Struct, json, structs
 
 from palate.errors import InputError
 from palate.storage.cluster.services import Services
-from palate.storage.experiments import replace_file
+from palate.storage.durable import replace_file, sync_paths
 from palate.storage.locks import folder_lock
-from palate.storage.media import sync_paths
 
 _CATALOGUE = "shared.json"  # in the shared folder; a data folder has those that it came from
 _BUNDLES = "bundles"

@@ -14,6 +14,7 @@ from msgspec import json
 from palate.config import cluster_of
 from palate.config.cluster import ClusterSettings
 from palate.errors import InputError, UnavailableError
+from palate.storage.durable import sync_paths
 
 _INCOMING = "incoming"
 _ABANDONED_SECONDS = 3600
@@ -120,10 +121,10 @@ class Shared:
             unfinished.parent.mkdir(exist_ok=True)
             try:
                 yield str(unfinished)
-                _flush(unfinished)
+                sync_paths([unfinished])
                 target.parent.mkdir(parents=True, exist_ok=True)
                 unfinished.replace(target)
-                _flush(target.parent)
+                sync_paths([target.parent])
             finally:
                 unfinished.unlink(missing_ok=True)
 
@@ -141,14 +142,6 @@ def _opened(cluster: bytes) -> Shared:
 def _raise_unless_removed(error: OSError) -> None:
     if not isinstance(error, FileNotFoundError):
         raise error
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

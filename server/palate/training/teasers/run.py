@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.bundle.shelf import flush
 from palate.config import load_settings
 from palate.errors import InputError, NotFoundError, UnavailableError
 from palate.progress import Say, progress_bar
@@ -17,6 +16,7 @@ from palate.records import Item, ItemTeasers, Teasers
 from palate.state.counters import ActionWeights
 from palate.state.teasers import source_of, teaser_id_of
 from palate.state.writes import write
+from palate.storage.durable import sync_paths
 from palate.storage.opening import existing_store
 from palate.storage.store import Store
 from palate.training.teasers.history import History, read_history
@@ -132,7 +132,7 @@ def _train(data: Path, history: History, items: list[Item], order: Order, say: S
     unfinished, network = data / f"{_FOLDER}.tmp", teacher.network
     save_writer(unfinished, network.exported(), network.tokenizer, teacher.knowledge(weights))
     for path in unfinished.iterdir():
-        flush(path)
+        sync_paths([path])
     shutil.rmtree(data / _FOLDER, ignore_errors=True)
     unfinished.rename(data / _FOLDER)
 

@@ -222,7 +222,7 @@ export interface GetExposureRequest {
 export interface GetExposureResponse {
   freshness: Freshness | undefined;
   pages: number;
-  /** There were more than 100,000 pages, and only so many of the latest hours' were read. */
+  /** There were over 100,000 pages or 2,000,000 slots, and only the latest hours' were read. */
   truncated: boolean;
   /** Items that may be shown now, and those of them that were served. */
   catalogueItems: number;
