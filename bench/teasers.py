@@ -23,7 +23,6 @@ from palate.records import Floats, Item
 from palate.training.encoder_originals import TextOriginal
 from palate.training.encoder_sources import model_folder
 from palate.training.loop import Fitted
-from palate.training.teasers import reward
 from palate.training.teasers.network import Network
 from palate.training.teasers.reward import Comparison
 from palate.training.teasers.reward_fitting import fit_reward
@@ -125,12 +124,15 @@ def trained(network: Network, file: Path, train: Callable[[], Fitted]) -> None:
 def measure(path: Path, keep: Path, stories: int | None) -> None:
     own, other, test = read_parts(path)
     print("Stories and comparisons:", [(len(a), len(b)) for a, b in (own, other, test)])
-    weights, judge = fit_reward(own.comparisons), Judge(other.comparisons)
-    rewarder = partial(reward.scores, weights)
-    show_accuracy("Reward model", rewarder, test.comparisons)
-    show_accuracy("Judge", judge, test.comparisons)
     network = Network(model_folder(Path(), DEFAULT_MODEL))
     teacher = Teacher(network, [item for story in own.stories for item in story])
+    weights, judge = fit_reward(own.comparisons, teacher.gists).weights, Judge(other.comparisons)
+
+    def rewarder(texts: Sequence[str]) -> Floats:
+        return teacher.gists(texts) @ weights
+
+    show_accuracy("Reward model", rewarder, test.comparisons)
+    show_accuracy("Judge", judge, test.comparisons)
     items: list[Item] = [story[0] for story in test.stories[:stories]]
     items.sort(key=lambda item: len(item.text))
     drafts, teasers, steps = {}, {}, teacher.policy_steps

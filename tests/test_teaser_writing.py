@@ -16,7 +16,7 @@ from palate.state.teasers import teaser_id_of
 from palate.state.writes import write
 from palate.storage.opening import open_store
 from palate.training.loop import seeded
-from palate.training.teasers import decoding, reward
+from palate.training.teasers import decoding
 from palate.training.teasers.network import Network
 from palate.training.teasers.reward import Arm
 from palate.training.teasers.reward_fitting import fit_reward
@@ -61,8 +61,10 @@ def taught(model):
     return teacher
 
 
-def saved(teacher, folder, weights):
+def saved(teacher, folder, weights=None):
     network = teacher.network
+    if weights is None:
+        weights = fit_reward([], teacher.gists).weights
     save_writer(folder, network.exported(), network.tokenizer, teacher.knowledge(weights))
     return Writer(folder)
 
@@ -76,7 +78,7 @@ def react(data, events):
     write(open_store(data), events_record(request, Settings().actions, wall_clock()))
 
 
-def test_the_reward_model_learns_within_comparisons_and_not_between_them():
+def test_the_reward_model_learns_within_comparisons_and_not_between_them(taught, tmp_path):
     draws, comparisons = np.random.default_rng(0), []
     for number in range(60):
         # "Dull" is tried mostly on the appealing items, and yet always loses there.
@@ -87,10 +89,20 @@ def test_the_reward_model_learns_within_comparisons_and_not_between_them():
         }
         arms = zip(rates.items(), (500, 3000), strict=True)
         comparisons.append([Arm(t, shown, draws.binomial(shown, r)) for (t, r), shown in arms])
-    weights = fit_reward(comparisons)
-    lovely, dull = reward.scores(weights, ["A Lovely Kettle", "a dull kettle"])
+    weights = fit_reward(comparisons, taught.gists).weights
+    texts = ["what a kettle can do for you", "A Lovely Kettle", "a dull kettle"]
+    _, lovely, dull = scores = saved(taught, tmp_path, weights).scores(texts)
     assert np.exp(lovely - dull) == pytest.approx(2, rel=0.15)
-    assert not fit_reward([]).any()
+    assert scores == pytest.approx([(taught.gists([t]) @ weights)[0] for t in texts], abs=0.05)
+    assert not fit_reward([], taught.gists).weights.any()
+
+
+def test_a_reward_model_short_of_time_learns_from_the_most_clicked_comparisons(taught):
+    slight = [Arm("a lovely mug", 50, 0), Arm("a dull mug", 50, 1)]
+    clear = [Arm("a lovely mug", 50, 2), Arm("a dull mug", 50, 0)]
+    weights, read = fit_reward([slight] * 900 + [clear] * 300, taught.gists, seconds=0)
+    lovely, dull = taught.gists(["a lovely mug", "a dull mug"]) @ weights
+    assert 0 < read <= 300 and lovely > dull
 
 
 @seeded()
@@ -130,7 +142,7 @@ def test_onnx_steps_give_the_logits_of_the_original_model(tmp_path, config):
     from transformers import T5ForConditionalGeneration
 
     folder = tiny_t5(tmp_path / "t5", WORDS, **config)
-    writer = saved(Teacher(Network(folder), ITEMS), tmp_path, fit_reward([]))
+    writer = saved(Teacher(Network(folder), ITEMS), tmp_path)
     batch = writer.batch([ITEMS[0], Item("short", text="A mug"), ITEMS[4]])
     places = np.random.default_rng(0).integers(len(batch.vocabulary), size=(3, 2, 20))
     step = writer.stepper(batch)
@@ -150,8 +162,9 @@ def test_policy_gradient_moves_the_writer_to_what_is_clicked(taught, tmp_path):
         assert not any("7" in text or "free" in text for text in texts)
         return np.mean(["lovely" in text for text in texts])
 
-    weights, draws = np.zeros(reward.BUCKETS, np.float32), np.random.default_rng(0)
-    weights[list({*reward.features("lovely")} - {*reward.features("dull")})] = 1
+    clicks = list(zip(SHAPES, (150, 15, 15, 15), strict=True))
+    comparisons = [[Arm(shape.format(thing), 500, n) for shape, n in clicks] for thing in THINGS]
+    weights, draws = fit_reward(comparisons, taught.gists).weights, np.random.default_rng(0)
     before, state = share("before"), {k: v.clone() for k, v in taught.network.state_dict().items()}
     taught.reinforce(weights, 20, rate=0.005)
     after = share("after")
@@ -163,7 +176,7 @@ def test_policy_gradient_moves_the_writer_to_what_is_clicked(taught, tmp_path):
 def data(taught, tmp_path):
     """With a writer that was trained before."""
     write(open_store(tmp_path), Items([*ITEMS[:40], Item("bare", "No text")]))
-    saved(taught, tmp_path / "teasers", fit_reward([]))
+    saved(taught, tmp_path / "teasers")
     return tmp_path
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from palate.errors import InputError
+from palate.records import Floats
 from palate.training.encoder_sources import settings_in
 from palate.training.teasers.decoding import (
     BLANK,
@@ -21,6 +22,7 @@ from palate.training.teasers.decoding import (
 from palate.training.tracing import traced
 
 READING = ("keys", "values", "padding", "embeddings", "head")
+_GIST_HEIGHT = 2 / 3  # of the encoder's layers; the last ones say less about clicks
 
 
 def _heads(states: Tensor, attention: Any) -> Tensor:
@@ -34,6 +36,16 @@ def _attended(attention: Any, states: Tensor, keys: Tensor, values: Tensor, bias
     return attention.o((scores.softmax(-1) @ values).transpose(-2, -3).flatten(-2))
 
 
+def _padding(tokens: Tensor) -> Tensor:
+    return (tokens == START)[:, None, None] * NEVER
+
+
+def _mean(states: Tensor, tokens: Tensor) -> Tensor:
+    """Of unit vectors, since a few tokens' states are far longer than the rest."""
+    counted = (tokens != START)[..., None].float()
+    return (torch.nn.functional.normalize(states.float(), dim=-1) * counted).sum(1) / counted.sum(1)
+
+
 class Reader(torch.nn.Module):
     def __init__(self, t5: Any) -> None:
         super().__init__()
@@ -42,24 +54,34 @@ class Reader(torch.nn.Module):
         self.crossings: Any = torch.nn.ModuleList(crossings)
         scaled = getattr(t5.config, "scale_decoder_outputs", t5.config.tie_word_embeddings)
         self.scale = t5.config.d_model**-0.5 if scaled else 1.0
+        self.gist_depth = round(_GIST_HEIGHT * len(t5.encoder.block))
 
     def forward(self, tokens: Tensor, vocabulary: Tensor) -> tuple[Tensor, ...]:
-        """What READING names."""
-        padding = (tokens == START)[:, None, None] * NEVER
-        length, states = tokens.shape[1], self.embedding(tokens)
-        bias = self.encoder.block[0].layer[0].SelfAttention.compute_bias(length, length) + padding
-        for block in self.encoder.block:
-            own, normed = block.layer[0].SelfAttention, block.layer[0].layer_norm(states)
-            keys, values = _heads(own.k(normed), own), _heads(own.v(normed), own)
-            states = block.layer[1](states + _attended(own, normed, keys, values, bias))
-        states = self.encoder.final_layer_norm(states)
+        """The gists, and what READING names."""
+        lower = self._states(self.embedding(tokens), tokens, slice(self.gist_depth))
+        states = self.encoder.final_layer_norm(
+            self._states(lower, tokens, slice(self.gist_depth, None))
+        )
         return (
+            _mean(lower, tokens),
             torch.stack([_heads(each.k(states), each) for each in self.crossings]),
             torch.stack([_heads(each.v(states), each) for each in self.crossings]),
-            padding,
+            _padding(tokens),
             self.embedding(vocabulary),
             self.head.weight[vocabulary].T * self.scale,
         )
+
+    def gists(self, tokens: Tensor) -> Tensor:
+        return _mean(self._states(self.embedding(tokens), tokens, slice(self.gist_depth)), tokens)
+
+    def _states(self, states: Tensor, tokens: Tensor, depths: slice) -> Tensor:
+        length, first = tokens.shape[1], self.encoder.block[0].layer[0].SelfAttention
+        bias = first.compute_bias(length, length) + _padding(tokens)
+        for block in self.encoder.block[depths]:
+            own, normed = block.layer[0].SelfAttention, block.layer[0].layer_norm(states)
+            keys, values = _heads(own.k(normed), own), _heads(own.v(normed), own)
+            states = block.layer[1](states + _attended(own, normed, keys, values, bias))
+        return states
 
 
 class Continuer(torch.nn.Module):
@@ -131,7 +153,11 @@ class Network(torch.nn.Module):
         return torch.autocast(device, torch.bfloat16, enabled=has_it())
 
     def read(self, batch: Batch) -> tuple[Tensor, ...]:
-        return self.reader(self.placed(batch.tokens), self.placed(batch.vocabulary))
+        return self.reader(self.placed(batch.tokens), self.placed(batch.vocabulary))[1:]
+
+    def gists(self, tokens: Tokens) -> Floats:
+        with self.quickly():
+            return self.reader.gists(self.placed(tokens)).cpu().numpy()
 
     def logits(self, batch: Batch, reading: tuple[Tensor, ...], drafts: Tokens) -> Tensor:
         """For each token of each draft, given those before it."""
@@ -153,12 +179,13 @@ class Network(torch.nn.Module):
         source = {"tokens": torch.ones(2, 7, dtype=torch.long), "vocabulary": torch.arange(3)}
         places = torch.ones(2, 4, 1, dtype=torch.long)
         with torch.no_grad():
-            reading = self.reader(*source.values())
+            reading = self.reader(*source.values())[1:]
             state = self.continuer(places, *reading)[1:]
         past = {f"past{place}": each for place, each in enumerate(state)}
         axes = {
             "tokens": {0: "items", 1: "read"},
             "vocabulary": {0: "vocabulary"},
+            "gists": {0: "items"},
             "places": {0: "items", 1: "drafts"},
             "keys": {1: "items", 3: "read"},
             "values": {1: "items", 3: "read"},
@@ -169,7 +196,7 @@ class Network(torch.nn.Module):
         given = {"places": places} | dict(zip(READING, reading, strict=True)) | past
         outputs = ["logits", *(f"next_{name}" for name in past)]
         return (
-            traced(self.reader, source, list(READING), axes),
+            traced(self.reader, source, ["gists", *READING], axes),
             traced(self.continuer, given, outputs, axes),
         )
 

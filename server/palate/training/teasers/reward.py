@@ -1,16 +1,18 @@
-"""The reward model: a headline's log CTR against others for the same item, linear in its words."""
+"""The reward model: a headline's log CTR against others for the same item, linear in its gist.
 
-from collections.abc import Sequence
-from itertools import pairwise
+A gist is the mean state of the writer's encoder, which never learns, part of the way up.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 
 from palate.records import Floats
-from palate.training.teasers.words import words_of
+from palate.training.teasers.decoding import Speller, Tokens, padded
+from palate.training.teasers.words import tidy
 
-BUCKETS = 1 << 16
+_TEXTS_AT_ONCE = 24
 
 
 class Arm(NamedTuple):
@@ -22,15 +24,10 @@ class Arm(NamedTuple):
 Comparison = Sequence[Arm]  # headlines that met the same audience
 
 
-def features(text: str) -> list[int]:
-    """Blind to case. A word counts once, so that saying it again earns nothing."""
-    words = words_of(text)
-    keys = ["0" if word.key[0].isdigit() else word.form.lower() for word in words]
-    found = {*keys, *(" ".join(pair) for pair in pairwise(["^^", *keys, "$$"]))}
-    found |= {f"starts {key[:4]}" for key in keys if len(key) > 3}
-    found |= {f"over {length}" for length in range(0, len(keys), 2)}
-    return sorted(crc32(feature.encode()) % BUCKETS for feature in found)
-
-
-def scores(weights: Floats, texts: Sequence[str]) -> Floats:
-    return np.array([weights[features(text)].sum() for text in texts], np.float32)
+def gists(encode: Callable[[Tokens], Floats], speller: Speller, texts: Sequence[str]) -> Floats:
+    """Blind to case. Texts of like lengths are read together, so that little is padding."""
+    rows = [speller.tokens(tidy(text).lower()) for text in texts]
+    order = np.argsort([len(row) for row in rows])
+    parts = np.split(order, range(_TEXTS_AT_ONCE, len(order), _TEXTS_AT_ONCE))
+    found = [encode(padded([rows[place] for place in part])) for part in parts]
+    return np.concatenate(found)[np.argsort(order)]

@@ -26,7 +26,7 @@ DEFAULT_MODEL = "google-t5/t5-small"
 DRAFTS_FOR_EACH = 6
 _FOLDER = "teasers"
 _MOST_LESSONS = 20_000
-_LIKELIHOOD_SHARE, _POLICY_SHARE = 0.3, 0.35  # of the time
+_REWARD_SHARE, _LIKELIHOOD_SHARE, _POLICY_SHARE = 0.05, 0.3, 0.35  # of the time
 _ITEMS_A_RECORD = 32
 _ITEMS_A_REMOVAL = 1000
 _LEAST_CLICKS = 10  # for a teaser to have earned its place
@@ -113,9 +113,10 @@ def _train(data: Path, history: History, items: list[Item], order: Order, say: S
         raise UnavailableError(f"{cause}; copy it to a folder, and pass --model") from None
     teacher = Teacher(Network(model), items)
     kind, comparisons = history.evidence(items)
-    weights = fit_reward(comparisons[:_MOST_LESSONS])
+    seconds = _REWARD_SHARE * order.seconds
+    weights, read = fit_reward(comparisons[:_MOST_LESSONS], teacher.gists, seconds)
     say(
-        f"The reward model learned from {kind}, in {len(comparisons):,} comparisons."
+        f"The reward model learned from {kind}, in {read:,} comparisons."
         if kind
         else "There are too few clicks for a reward model, so the guard is the only reward."
     )

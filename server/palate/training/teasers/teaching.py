@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from palate.records import Floats, Item
 from palate.training.loop import Fitted, Schedule, fit
 from palate.training.teasers import decoding, reward
-from palate.training.teasers.decoding import BLANK, START, TEMPERATURE, Batch, Tokens
+from palate.training.teasers.decoding import BLANK, START, TEMPERATURE, Batch, Mask, Tokens
 from palate.training.teasers.guard import Guard
 from palate.training.teasers.lessons import Lesson, lessons_from
 from palate.training.teasers.network import Network
@@ -23,7 +24,15 @@ _EPOCHS = 2.5
 _ROUND = 30  # steps; even the smallest catalogue gets one round
 _POLICY_SHARE = 0.7
 # In standard deviations of the first model's drafts. The cap limits what gaming the model earns.
-_REFUSED, _MOST_REWARD = -1.5, 4.0
+_REFUSAL_COST, _MOST_REWARD = 4.0, 3.0
+_LEAST_SPREAD = 0.001  # of log CTR; below that, drafts differ by rounding alone
+
+
+class _Verdicts(NamedTuple):
+    """Both are [items, drafts]."""
+
+    scores: Floats  # the reward model's; -inf for a draft that never ended
+    refused: Mask
 
 
 def policy_loss(logits: Tensor, drafts: Tensor, rewards: Tensor) -> Tensor:
@@ -56,6 +65,9 @@ class Teacher:
     def knowledge(self, weights: Floats) -> Knowledge:
         return Knowledge(self.lexicon, self._speller.stock, weights.tobytes())
 
+    def gists(self, texts: Sequence[str]) -> Floats:
+        return reward.gists(self.network.gists, self._speller, texts)
+
     def imitate(self, steps: int, seconds: float = inf, rate: float = 1e-3) -> Fitted:
         """By likelihood alone."""
 
@@ -74,18 +86,18 @@ class Teacher:
 
         def attempt(
             lessons: Sequence[Lesson], random: np.random.Generator
-        ) -> tuple[Batch, tuple[Tensor, ...], Tokens, Floats]:
+        ) -> tuple[Batch, tuple[Tensor, ...], Tokens, _Verdicts]:
             batch = self._speller.batch([lesson.source for lesson in lessons])
             reading = network.eval().read(batch)  # dropout would make it another policy
             step = network.stepper(batch, reading)
             drafts = decoding.draw(step, batch.once, len(lessons), _SAMPLES, random)
-            texts = zip(lessons, self._speller.texts(batch, drafts), strict=True)
-            found = np.stack([self._scores(weights, lesson.item, own) for lesson, own in texts])
-            return batch, reading, drafts, found
+            texts = self._speller.texts(batch, drafts)
+            return batch, reading, drafts, self._verdicts(weights, lessons, texts)
 
-        def rewards(found: Floats) -> Tensor:
-            standard = ((found - scale[0]) / scale[1]).clip(_REFUSED + 0.5, _MOST_REWARD)
-            return network.placed(np.nan_to_num(standard, nan=_REFUSED))
+        def rewards(found: _Verdicts) -> Tensor:
+            """Most early drafts are refused, so those too must show what is clicked."""
+            standard = ((found.scores - scale[0]) / scale[1]).clip(-_MOST_REWARD, _MOST_REWARD)
+            return network.placed(standard) - _REFUSAL_COST * network.placed(found.refused)
 
         def loss(lessons: Sequence[Lesson]) -> Tensor:
             batch, reading, drafts, found = attempt(lessons, random)
@@ -101,19 +113,25 @@ class Teacher:
             return -rewards(attempt(lessons, np.random.default_rng(0))[3]).mean()
 
         with torch.no_grad(), network.quickly():
-            first = attempt(self.lessons[:32], random)[3]
-        if len(passed := first[~np.isnan(first)]):
-            scale = float(passed.mean()), float(passed.std()) or 1.0
+            first = attempt(self.lessons[:32], random)[3].scores
+        if len(ended := first[np.isfinite(first)]):
+            scale = float(ended.mean()), max(float(ended.std()), _LEAST_SPREAD)
         # A check has to sample, so there are few, on fewer items.
         schedule = Schedule(steps, min(steps, 5 * _ROUND), rate, seconds=seconds)
         checked = self._checked[::3]
         return self._fit("Policy gradient", loss, checked_loss, checked, _ITEMS_A_STEP, schedule)
 
-    def _scores(self, weights: Floats, item: Item, drafts: list[str]) -> Floats:
-        """NaN for what the guard refuses. The title is no evidence, as the writer never sees it."""
-        guard = Guard(self.lexicon, "", item.text)
-        refused = [bool(fault_of(draft, item, guard)) for draft in drafts]
-        return np.where(refused, np.float32("nan"), reward.scores(weights, drafts))
+    def _verdicts(
+        self, weights: Floats, lessons: Sequence[Lesson], drafts: list[list[str]]
+    ) -> _Verdicts:
+        """The title is no evidence for the guard, as the writer never sees it."""
+        refused = []
+        for lesson, own in zip(lessons, drafts, strict=True):
+            guard = Guard(self.lexicon, "", lesson.item.text)
+            refused.append([bool(fault_of(draft, lesson.item, guard)) for draft in own])
+        texts = [draft for own in drafts for draft in own]
+        scores = np.where([bool(text) for text in texts], self.gists(texts) @ weights, -inf)
+        return _Verdicts(scores.reshape(len(drafts), -1), np.array(refused))
 
     def _cross_entropy(
         self, lessons: Sequence[Lesson], batch: Batch, reading: tuple[Tensor, ...]

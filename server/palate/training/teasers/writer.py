@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ class Knowledge(Struct):
 class Draft(NamedTuple):
     text: str
     fault: Fault
-    score: float  # the reward model's
+    score: float  # the reward model's, unless it has a fault
 
 
 def reading_of(item: Item, lexicon: Lexicon) -> str:
@@ -96,13 +97,22 @@ class Writer:
             some = items[first : first + _ITEMS_AT_ONCE]
             batch = self.batch(some)
             places = decoding.draw(self.stepper(batch), batch.once, len(some), samples, random)
+            drafted = []
             for item, texts in zip(some, self._speller.texts(batch, places), strict=True):
                 guard = Guard(self._lexicon, item.title, item.text)
-                scores = reward.scores(self._weights, texts).tolist()
-                yield [
-                    Draft(shown_form(text, item), fault_of(text, item, guard), score)
-                    for text, score in zip(texts, scores, strict=True)
-                ]
+                drafted.append([(shown_form(t, item), fault_of(t, item, guard)) for t in texts])
+            passed = sorted({text for each in drafted for text, fault in each if not fault})
+            scores = dict(zip(passed, self.scores(passed).tolist(), strict=True)) if passed else {}
+            for each in drafted:
+                yield [Draft(text, fault, -inf if fault else scores[text]) for text, fault in each]
+
+    def scores(self, texts: Sequence[str]) -> Floats:
+        """The reward model's."""
+
+        def encode(tokens: Tokens) -> Floats:
+            return self._reader.run(["gists"], {"tokens": tokens, "vocabulary": tokens[0, :1]})[0]
+
+        return reward.gists(encode, self._speller, texts) @ self._weights
 
     def batch(self, items: Sequence[Item]) -> Batch:
         speller = self._speller
@@ -110,7 +120,8 @@ class Writer:
 
     def stepper(self, batch: Batch) -> Step:
         inputs = self._continuer.get_inputs()
-        reading = self._reader.run(None, {"tokens": batch.tokens, "vocabulary": batch.vocabulary})
+        source = {"tokens": batch.tokens, "vocabulary": batch.vocabulary}
+        _, *reading = self._reader.run(None, source)
         state: list[Floats] = []
 
         def step(places: Tokens) -> Floats:
