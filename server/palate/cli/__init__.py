@@ -70,10 +70,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 @contextmanager
 def _in_step(command: str, data: Path | None) -> Iterator[None]:
     """In a cluster, a command starts from what the others have, and shares what it changes."""
-    from palate.config import STORE_FILE, cluster_of
+    from palate.config import cluster_of
 
-    is_embedded = not (data and data.is_dir()) or (data / STORE_FILE).exists()
-    if not data or command in _LOCAL or is_embedded or not cluster_of(data).kafka:
+    if command in _LOCAL or not (data and data.is_dir() and cluster_of(data).kafka):
         yield
         return
     from palate.state.folding import fold

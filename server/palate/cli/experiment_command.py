@@ -89,6 +89,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _act(arguments: Namespace) -> tuple[object, str]:
+    from palate.config import cluster_of
     from palate.evaluation import experiments
     from palate.evaluation.experiment_report import find_experiment, report_of
     from palate.evaluation.experiment_text import report_text, summary
@@ -115,6 +116,8 @@ def _act(arguments: Namespace) -> tuple[object, str]:
     feed = report.experiment.feed
     arm = next(arm for arm in report.experiment.arms if arm.name == report.experiment.promoted)
     done = f"Feed {feed} has the settings of {arm.feed}."
+    if cluster_of(data).kafka:
+        done += " Copy them from palate.toml to every replica."
     if arm.bundle:
         done = f"Bundle {arm.bundle} is current."
     elif arm.feed == feed:

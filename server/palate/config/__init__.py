@@ -178,7 +178,12 @@ def load_settings(data: Path) -> Settings:
 def cluster_of(data: Path) -> ClusterSettings:
     if pinned := os.environ.get(PINNED_CLUSTER):
         return msgspec.json.decode(pinned, type=ClusterSettings).expanded()
-    return load_settings(data).cluster.expanded()
+    try:
+        return load_settings(data).cluster.expanded()
+    except InputError:
+        if (data / STORE_FILE).exists():  # a typo must not keep anyone from an embedded store
+            return ClusterSettings()
+        raise
 
 
 def parse_settings(content: bytes, path: Path) -> Settings:
