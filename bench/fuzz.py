@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from palate.storage.opening import cluster_of
+from palate.config import cluster_of
 from tests.fuzz.fuzzer import Fuzzer
 from tests.server import Server
 

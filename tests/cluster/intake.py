@@ -21,11 +21,12 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient
 
+from palate.config import cluster_of
 from palate.ingest import topic_writes
 from palate.ingest.topics import run_intake
 from palate.records import EVENT, Deletions, Events, Items
 from palate.state.control import prepare_live
-from palate.storage.opening import cluster_of, open_store
+from palate.storage.opening import open_store
 from tests.server import eventually
 
 

@@ -47,8 +47,8 @@ class FeedService:
     ) -> feed_pb2.GetRowsResponse:
         asked = _translated(request, _within(request.row_size, "row_size", *_ROW_SIZES), context)
         count = _within(request.row_count, "row_count", *_ROW_COUNTS)
-        show = partial(self._shown, asked, self._wording(request) if request.explain else None)
         response, wording = feed_pb2.GetRowsResponse(), self._wording(request)
+        show = partial(self._shown, asked, wording if request.explain else None)
         for row, answer in self._feeds.rows(asked, count, show):
             response.rows.add(
                 kind=f"ROW_KIND_{row.kind.upper()}",

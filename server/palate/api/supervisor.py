@@ -16,13 +16,12 @@ from palate.api.launch import LAUNCH_VARIABLE, Launch
 from palate.api.monitor import Monitor
 from palate.api.roles import background_roles
 from palate.api.tls import Certificates
-from palate.config import Settings
+from palate.config import PINNED_CLUSTER, Settings
 from palate.errors import InputError
 from palate.state.control import LOCKED, Control, prepare_live
 from palate.state.meters import prepare_meters
 from palate.state.settings_watch import accepted_settings
 from palate.storage.locks import folder_lock
-from palate.storage.opening import PINNED_CLUSTER
 
 # One process is one core. Libraries read these when they are imported.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")

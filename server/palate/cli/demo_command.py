@@ -96,7 +96,8 @@ def _start_visitors(running: ExitStack, data: Path, count: int, server: str) -> 
 
 def _claim(data: Path) -> None:
     """The demo writes events and starts an experiment, so it keeps to a folder that it began."""
-    from palate.storage.opening import cluster_of, holds_data
+    from palate.config import cluster_of
+    from palate.storage.opening import holds_data
 
     is_own = (data / _MARK).exists()
     if cluster_of(data).kafka or (not is_own and (holds_data(data) or (data / "files").exists())):

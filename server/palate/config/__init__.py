@@ -20,6 +20,7 @@ from palate.filtering import Filter
 
 SETTINGS_FILE = "palate.toml"
 STORE_FILE = "palate.db"  # of an embedded installation
+TOKEN_KEY = "token.key"
 # A server's processes keep the back end that it started with, whatever the file comes to say.
 PINNED_CLUSTER = "PALATE_PINNED_CLUSTER"
 IMPRESSION = "impression"

@@ -11,6 +11,7 @@ from pathlib import Path
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient
 
+from palate.config import cluster_of
 from palate.errors import UnavailableError
 from palate.ingest.dead_letters import DeadLetters
 from palate.ingest.topic_formats import Delivery
@@ -26,7 +27,7 @@ from palate.storage.cluster.kafka import (
     client_settings,
     ensure_topic,
 )
-from palate.storage.opening import cluster_of, open_store
+from palate.storage.opening import open_store
 
 # The partitions and the largest batch of records, for those that do not exist yet.
 _TOPICS = {"items": (6, 64 << 20), "events": (6, 2 << 20), "dead-letters": (1, MAX_MESSAGE_BYTES)}

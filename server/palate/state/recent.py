@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from palate._ext.recent import OVERHEAD, Ring
-from palate.config import cluster_of
+from palate.config import TOKEN_KEY, cluster_of
 from palate.storage.room import allocate
 from palate.storage.scroll_memory import RingMemory, ScrollMemory
 from palate.storage.store import Store
 
-TOKEN_KEY = "token.key"
 _KEY_BYTES = 32
 
 

@@ -11,7 +11,7 @@ import apsw
 from msgspec import DecodeError
 
 from palate.bundle.shelf import BUNDLES_FOLDER
-from palate.config import SETTINGS_FILE, STORE_FILE, cluster_of, load_settings
+from palate.config import SETTINGS_FILE, STORE_FILE, TOKEN_KEY, cluster_of, load_settings
 from palate.errors import InputError, NotFoundError, PalateError
 from palate.records import Erasure, Record, wall_clock
 from palate.state import archive
@@ -19,7 +19,6 @@ from palate.state.backup import DATABASE_FILES, REPLACED_PREFIX, matches, time_n
 from palate.state.compaction import SKIPPED_FILE
 from palate.state.erasing import Eraser, erasures_missed
 from palate.state.folding import fold
-from palate.state.recent import TOKEN_KEY
 from palate.state.safeguards import follow_later_backup, yield_to_target
 from palate.state.settings_files import settings_in, write_settings
 from palate.storage import served_files

@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-from palate.config import PINNED_CLUSTER, STORE_FILE, cluster_of
+from palate.config import STORE_FILE, cluster_of
 from palate.errors import InputError
 from palate.storage.embedded import EmbeddedStore
 from palate.storage.store import LOCAL_FILE, Store
-
-__all__ = ["PINNED_CLUSTER", "cluster_of", "existing_store", "holds_data", "open_store"]
 
 
 def open_store(data: Path, durable: bool = True) -> Store:

@@ -7,9 +7,9 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
+from palate.config import cluster_of
 from palate.errors import InputError
 from palate.progress import Say
-from palate.storage.opening import cluster_of
 
 Result = TypeVar("Result")
 

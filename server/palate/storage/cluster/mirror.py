@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, json, structs
 
+from palate.config import TOKEN_KEY
 from palate.errors import InputError
 from palate.storage.cluster.services import Services
 from palate.storage.durable import replace_file, sync_paths
@@ -13,8 +14,7 @@ from palate.storage.locks import folder_lock
 
 _CATALOGUE = "shared.json"  # in the shared folder; a data folder has those that it came from
 _BUNDLES = "bundles"
-_TOKEN_KEY = "token.key"
-_SMALL_FILES = (_TOKEN_KEY, "experiments.json", "experiments/*", "bundles/*.txt", "bundles/*.json")
+_SMALL_FILES = (TOKEN_KEY, "experiments.json", "experiments/*", "bundles/*.txt", "bundles/*.json")
 
 
 class _Catalogue(Struct):
@@ -52,7 +52,7 @@ def _common(data: Path, services: Services) -> _Catalogue:
             return common
         if _content(data / _CATALOGUE):
             raise InputError(f"the shared folder lacks the files that {data} had from it; check it")
-        common = _Catalogue(identity, set(), {_TOKEN_KEY: os.urandom(32)})
+        common = _Catalogue(identity, set(), {TOKEN_KEY: os.urandom(32)})
         services.shared.write(_CATALOGUE, json.encode(common))
     return common
 
