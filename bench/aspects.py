@@ -27,9 +27,9 @@ from palate.bundle.aspects import Aspects
 from palate.bundle.spaces import packed, unpacked
 from palate.records import Review, key_of
 from palate.storage.reviews import with_reviews
-from palate.training.models.aspect_features import Feature
-from palate.training.models.deaml import Deaml, Recipe
-from palate.training.models.deaml_evidence import Reviewed
+from palate.training.models.aspects.deaml import Deaml, Recipe
+from palate.training.models.aspects.evidence import Reviewed
+from palate.training.models.aspects.features import Feature
 
 TRAIN, VALIDATION, TEST = range(3)
 VARIATIONS = (Recipe(), Recipe(agreement=0), Recipe(agreement=10))

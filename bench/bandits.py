@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.evaluation.installation import Event, Installation
+from palate.evaluation.simulation.installation import Event, Installation
 from palate.records import DAY, SECOND, Item
 
 Reals = NDArray[np.float64]

@@ -6,12 +6,12 @@
 import argparse
 from pathlib import Path
 
-from palate.evaluation.simulation_policies import policies_with
-from palate.evaluation.simulation_report import write_report
-from palate.evaluation.simulation_results import Ratio, Results
-from palate.evaluation.simulation_runs import compare
-from palate.evaluation.simulation_summary import TOTALS, ratio_text, text_summary
-from palate.evaluation.world_scenarios import SCENARIOS
+from palate.evaluation.simulation.policies import policies_with
+from palate.evaluation.simulation.report import write_report
+from palate.evaluation.simulation.results import Ratio, Results
+from palate.evaluation.simulation.runs import compare
+from palate.evaluation.simulation.summary import TOTALS, ratio_text, text_summary
+from palate.evaluation.world.scenarios import SCENARIOS
 
 FIRST_REPORTING_SEED = 100
 # The least ratio to plain that is wanted.

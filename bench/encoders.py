@@ -25,12 +25,12 @@ from palate.encoders.pictures import read_picture
 from palate.encoders.spec import read_spec
 from palate.encoders.text import TextEncoder
 from palate.records import Floats
-from palate.training.encoder_checks import agreement_of
-from palate.training.encoder_originals import load_original
-from palate.training.encoder_shelf import installed_encoder
-from palate.training.encoder_sources import Reads, model_folder
+from palate.training.encoders.checks import agreement_of
+from palate.training.encoders.originals import load_original
+from palate.training.encoders.shelf import installed_encoder
+from palate.training.encoders.sources import Reads, model_folder
+from palate.training.encoders.text_adaptation import adapted_encoder
 from palate.training.neighbour_precision import mean_average_precision
-from palate.training.text_adaptation import adapted_encoder
 
 MODELS: dict[str, Reads] = {
     "sentence-transformers/all-MiniLM-L6-v2": "text",

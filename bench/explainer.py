@@ -35,12 +35,12 @@ from palate.state.embeddings import Embedder
 from palate.storage.reviews import with_reviews
 from palate.storage.store import Profile
 from palate.training.dataset import Histories, Mask
-from palate.training.encoder_shelf import installed_encoder
+from palate.training.encoders.shelf import installed_encoder
 from palate.training.loop import seeded
-from palate.training.models.explainer import MOST_REQUESTS, profiles_of, teach
-from palate.training.models.explainer_lessons import Lessons
-from palate.training.models.explainer_requests import Scorer
-from palate.training.models.explainer_tables import save_tables
+from palate.training.models.explainer.lessons import Lessons
+from palate.training.models.explainer.requests import Scorer
+from palate.training.models.explainer.tables import save_tables
+from palate.training.models.explainer.train import MOST_REQUESTS, profiles_of, teach
 from palate.training.train import current_dataset, train
 from palate.training.validation import Score
 

@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 from palate.bundle.explainer_reader import LENGTH, MOST_PICKS
 from palate.records import Floats
 from palate.training.loop import Schedule, device_of, fit, seeded
-from palate.training.models.explainer_lessons import Lessons
+from palate.training.models.explainer.lessons import Lessons
 
 WIDTH = 96
 

@@ -20,9 +20,9 @@ from bench.palate_server import Served, palate_server
 from bench.processes import cpu_seconds
 from bench.reference import prepare
 from bench.workloads import REFERENCE, SEED
-from palate.evaluation.world import item_id, user_id
-from palate.evaluation.world_items import generate_items
-from palate.evaluation.world_titles import category_names
+from palate.evaluation.world.generate import item_id, user_id
+from palate.evaluation.world.items import generate_items
+from palate.evaluation.world.titles import category_names
 from palate.v1 import data_pb2, data_pb2_grpc, feed_pb2, feed_pb2_grpc
 
 GET_ROWS = "/palate.v1.FeedService/GetRows"

@@ -17,10 +17,10 @@ import torch
 from torch import Tensor
 
 from palate.training.dataset import Dataset
-from palate.training.models.graph import build_graph
-from palate.training.models.graph_embeddings import train_scorer
-from palate.training.models.graph_scores import SCORERS
-from palate.training.models.link_prediction import LinkPrediction, Scores, Triples, split_off
+from palate.training.models.graph.embeddings import train_scorer
+from palate.training.models.graph.link_prediction import LinkPrediction, Scores, Triples, split_off
+from palate.training.models.graph.scores import SCORERS
+from palate.training.models.graph.triples import build_graph
 from palate.training.models.material import Graph
 
 DIMENSIONS = 64

@@ -23,7 +23,7 @@ from sklearn.metrics import f1_score
 from palate.bundle.inference import QUERY, Inference, declared_value, load_inference, open_guesses
 from palate.records import EVENT, Events, User, key_of
 from palate.training.dataset import Dataset
-from palate.training.models.hura import fit_inference
+from palate.training.models.hura.train import fit_inference
 from palate.training.models.query_log import END_OF_TIME, QueryLog
 
 Searchers = list[tuple[User, list[str]]]

@@ -16,7 +16,7 @@ from bench.getfeed import CALLERS, LOAD_CORE, SERVER_CORE, Users, cost
 from bench.palate_server import palate_server
 from palate.bundle.shelf import bundle_names
 from palate.config import SETTINGS_FILE, SecondPassModel
-from palate.training.models.second_pass_blend import Blend
+from palate.training.models.second_pass.blend import Blend
 from palate.training.train import train
 
 MODELS = {"default": "", "sequence": "sequence = true", "graph": 'graph = "transe"'} | {
@@ -31,7 +31,9 @@ def trained(data: Path, folder: Path, setting: str) -> Path:
         settings = f"[ranker]\nearly_stopping = false\n[models]\nminutes = 0.1\n{setting}\n"
         (folder / SETTINGS_FILE).write_text(settings)
         # A second pass that adds nothing would be left out. Its weight has no cost.
-        with patch("palate.training.models.second_pass.fit_blend", return_value=Blend(0.1, 0, 1)):
+        with patch(
+            "palate.training.models.second_pass.train.fit_blend", return_value=Blend(0.1, 0, 1)
+        ):
             train(folder)
     return folder
 

@@ -19,15 +19,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from palate.bundle import shelf
-from palate.evaluation.estimators import ESTIMATORS, Reals
-from palate.evaluation.installation import Event, Installation, Shown
-from palate.evaluation.off_policy import Evidence, Target, gather
-from palate.evaluation.off_policy_estimate import Estimate, estimates_of, support_of
-from palate.evaluation.off_policy_slots import Slots
-from palate.evaluation.world import user_id
-from palate.evaluation.world_behaviour import Behaviour
-from palate.evaluation.world_scenarios import SCENARIOS
-from palate.evaluation.world_stage import Stage, item_rows
+from palate.evaluation.off_policy.estimate import Estimate, estimates_of, support_of
+from palate.evaluation.off_policy.estimators import ESTIMATORS, Reals
+from palate.evaluation.off_policy.slots import Slots
+from palate.evaluation.off_policy.weighing import Evidence, Target, gather
+from palate.evaluation.simulation.installation import Event, Installation, Shown
+from palate.evaluation.world.behaviour import Behaviour
+from palate.evaluation.world.generate import user_id
+from palate.evaluation.world.scenarios import SCENARIOS
+from palate.evaluation.world.stage import Stage, item_rows
 from palate.records import SECOND
 from palate.training.train import train
 

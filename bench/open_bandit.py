@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.evaluation.estimators import ESTIMATORS, Reals, terms_of
+from palate.evaluation.off_policy.estimators import ESTIMATORS, Reals, terms_of
 from palate.records import Keys
 
 CAMPAIGNS = ("all", "men", "women")

@@ -14,9 +14,9 @@ from palate.config import ModelSettings
 from palate.records import Item
 from palate.training.dataset import Likes
 from palate.training.loop import device_of, fit
-from palate.training.models import xdeepfm
 from palate.training.models.material import Graph, Material
-from palate.training.models.second_pass import fit_graph_network
+from palate.training.models.second_pass import xdeepfm
+from palate.training.models.second_pass.train import fit_graph_network
 
 _SECONDS = ModelSettings().minutes * 60
 

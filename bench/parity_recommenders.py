@@ -15,7 +15,7 @@ from recommenders.models.deeprec.models.dkn import DKN
 
 from bench.parity_data import Scores, Split, Table, auc, histories
 from palate.bundle.second_pass import HISTORY
-from palate.training.models.entity_linking import Linker, words_of
+from palate.training.models.second_pass.entity_linking import Linker, words_of
 
 _WORDS, _DIMENSIONS, _EPOCHS, _PATIENCE = 10, 100, 10, 2
 _SETTINGS = {

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from palate.evaluation.experiment_users import Observations, Totals
-from palate.evaluation.experiment_verdict import Report, judge
-from palate.evaluation.sequential import Numbers
+from palate.evaluation.experiments.sequential import Numbers
+from palate.evaluation.experiments.users import Observations, Totals
+from palate.evaluation.experiments.verdict import Report, judge
 from palate.records import Keys
 from palate.storage.experiments import Arm, Experiment
 

@@ -31,8 +31,8 @@ from palate.state.tastes import history_of
 from palate.storage.opening import open_store
 from palate.training.dataset import read_dataset
 from palate.training.loop import seeded
-from palate.training.models.sequence import export
-from palate.training.models.sequence_net import SequenceNet
+from palate.training.models.sequence.network import SequenceNet
+from palate.training.models.sequence.train import export
 
 LABELLED, SPLITS = 0.05, 20
 

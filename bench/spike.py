@@ -16,8 +16,8 @@ import grpc
 import numpy as np
 
 from bench.palate_server import palate_server
-from palate.evaluation.world import DEMO, generate, item_id
-from palate.evaluation.world_files import write_files
+from palate.evaluation.world.files import write_files
+from palate.evaluation.world.generate import DEMO, generate, item_id
 from palate.ingest.importer import import_files
 from palate.training.train import train
 from palate.v1 import data_pb2, data_pb2_grpc, feed_pb2, feed_pb2_grpc

@@ -20,8 +20,8 @@ from sklearn.linear_model import RidgeCV
 
 from bench.teasers_data import read_parts
 from palate.records import Floats, Item
-from palate.training.encoder_originals import TextOriginal
-from palate.training.encoder_sources import model_folder
+from palate.training.encoders.originals import TextOriginal
+from palate.training.encoders.sources import model_folder
 from palate.training.loop import Fitted
 from palate.training.teasers.network import Network
 from palate.training.teasers.reward import Comparison

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from palate.evaluation.world import DEMO, Shape, generate
-from palate.evaluation.world_files import Files, write_files
+from palate.evaluation.world.files import Files, write_files
+from palate.evaluation.world.generate import DEMO, Shape, generate
 
 SEED = 1
 

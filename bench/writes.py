@@ -15,9 +15,9 @@ import numpy as np
 
 from bench.processes import pinned
 from bench.workloads import REFERENCE, SEED
-from palate.evaluation.world import Shape, item_id, user_id
-from palate.evaluation.world_items import FORMATS, ZIPF_OFFSET, embed, generate_items
-from palate.evaluation.world_titles import category_names
+from palate.evaluation.world.generate import Shape, item_id, user_id
+from palate.evaluation.world.items import FORMATS, ZIPF_OFFSET, embed, generate_items
+from palate.evaluation.world.titles import category_names
 from palate.v1.data_pb2 import (
     Event,
     Item,

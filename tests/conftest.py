@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from palate.evaluation.world import DEMO, generate
-from palate.evaluation.world_files import write_files
+from palate.evaluation.world.files import write_files
+from palate.evaluation.world.generate import DEMO, generate
 from palate.ingest.importer import import_files
 from palate.storage.locks import folder_lock
 from palate.training.train import train

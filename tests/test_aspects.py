@@ -17,10 +17,10 @@ from palate.bundle.spaces import unpacked
 from palate.ingest.importer import import_files
 from palate.records import Item, Review, key_of
 from palate.storage.reviews import with_reviews
-from palate.training.models.aspect_features import Feature, find_features, read_mentions
-from palate.training.models.aspect_training import fit_aspects
-from palate.training.models.aspect_tree import arrange, is_a_facts, with_ancestors
-from palate.training.models.deaml_evidence import Evidence, Reviewed
+from palate.training.models.aspects.evidence import Evidence, Reviewed
+from palate.training.models.aspects.features import Feature, find_features, read_mentions
+from palate.training.models.aspects.train import fit_aspects
+from palate.training.models.aspects.tree import arrange, is_a_facts, with_ancestors
 from palate.training.models.material import Material
 from palate.training.train import train
 from tests.import_folder import T, delimited

@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 import pytest
 
-from palate.evaluation.installation import Event, Installation
+from palate.evaluation.simulation.installation import Event, Installation
 from palate.records import DAY, SECOND, Item, User, key_of
 from palate.state.decks import writable_decks
 from palate.storage.experiments import Arm, Experiment, save_experiments

@@ -7,7 +7,7 @@ import pytest
 
 from palate._ext.features import FEATURES
 from palate._ext.sampling import Picker
-from palate.evaluation.installation import Event, Installation
+from palate.evaluation.simulation.installation import Event, Installation
 from palate.records import DAY, SECOND, Item, ServedPage
 from palate.state.standing import standings
 from palate.storage.served import read_samples

@@ -17,10 +17,10 @@ from palate.evaluation.offline import evaluate
 from palate.ingest.importer import import_files
 from palate.records import Item
 from palate.storage.media import media_path
+from palate.training.encoders.storyboard import train_storyboard
 from palate.training.item2vec import train_item2vec
 from palate.training.neighbour_precision import mean_average_precision
 from palate.training.pairs import Pairs
-from palate.training.storyboard import train_storyboard
 from palate.training.train import train
 from palate.v1.admin_pb2 import ListMarkedItemsRequest
 from tests.media_files import BLUE, GREEN, RED, clip, picture

@@ -21,12 +21,14 @@ from palate.errors import InputError, UnavailableError
 from palate.records import Item, Items
 from palate.state.writes import write
 from palate.storage.opening import open_store
-from palate.training import encoder_export, encoder_sources, text_adaptation
-from palate.training.encoder_checks import agreement_of
-from palate.training.encoder_samples import generated_pictures
-from palate.training.encoder_shelf import all_encoders, installed_encoder
+from palate.training.encoders import export as encoder_export
+from palate.training.encoders import sources as encoder_sources
+from palate.training.encoders import text_adaptation
+from palate.training.encoders.checks import agreement_of
+from palate.training.encoders.samples import generated_pictures
+from palate.training.encoders.shelf import all_encoders, installed_encoder
+from palate.training.encoders.text_adaptation import adapted_encoder
 from palate.training.neighbour_precision import mean_average_precision
-from palate.training.text_adaptation import adapted_encoder
 from tests.tiny_models import tiny_clip, tiny_dinov2, tiny_text, tiny_timm
 
 WORDS = [f"w{number}" for number in range(4200)]  # enough for the table to be quantised
@@ -190,7 +192,7 @@ def test_a_model_is_added_once_and_found_without_its_source_or_libraries(data, b
     script = f"""
 import pathlib, sys
 from palate.encoders.text import TextEncoder
-from palate.training.encoder_shelf import installed_encoder
+from palate.training.encoders.shelf import installed_encoder
 TextEncoder(installed_encoder(pathlib.Path({str(data)!r}), "models/bert", "text", exit), 1)
 assert not {{"torch", "transformers"}} & set(sys.modules)
 """

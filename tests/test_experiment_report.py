@@ -11,10 +11,10 @@ from msgspec import structs
 
 from palate.cli import main
 from palate.config import SOURCES, Settings, load_settings
-from palate.evaluation import experiments
-from palate.evaluation.experiment_logs import read_logs
-from palate.evaluation.experiment_report import find_experiment, history_of, report_of
-from palate.evaluation.experiment_users import Population
+from palate.evaluation.experiments import lifecycle
+from palate.evaluation.experiments.logs import read_logs
+from palate.evaluation.experiments.report import find_experiment, history_of, report_of
+from palate.evaluation.experiments.users import Population
 from palate.records import (
     DAY,
     EVENT,
@@ -45,7 +45,7 @@ class Scene:
             ServedLog(data, SOURCES, []),
         )
         (data / "palate.toml").write_text("# Mine\n[feeds.bold]\nauthor_spacing = 4\n")
-        started = experiments.start(data, "trial", feeds=["home", "bold"], planned_users=800)
+        started = lifecycle.start(data, "trial", feeds=["home", "bold"], planned_users=800)
         self.experiment = structs.replace(started, started=wall_clock() - 10 * DAY, salt=1)
         save_experiments(data, [self.experiment])
 

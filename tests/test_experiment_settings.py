@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from palate.config import Settings, parse_settings
-from palate.evaluation.experiment_settings import with_feed_replaced
+from palate.evaluation.experiments.settings import with_feed_replaced
 
 PATH = Path("palate.toml")
 TABLES = """\

@@ -16,10 +16,10 @@ from palate.ingest.importer import import_files
 from palate.records import Item, Review, key_of
 from palate.storage.reviews import MAX_CHARACTERS, with_reviews
 from palate.storage.store import Profile
-from palate.training.models.explainer import profiles_of, teach
-from palate.training.models.explainer_privacy import identifies
-from palate.training.models.explainer_requests import Scored
-from palate.training.models.explainer_tables import save_tables
+from palate.training.models.explainer.privacy import identifies
+from palate.training.models.explainer.requests import Scored
+from palate.training.models.explainer.tables import save_tables
+from palate.training.models.explainer.train import profiles_of, teach
 from palate.training.train import train
 from palate.v1.feed_pb2 import ExplainItemRequest
 from tests.server import Server

@@ -20,8 +20,8 @@ from palate.records import Item, User, key_of
 from palate.storage.served import read_served
 from palate.training.dataset import Dataset
 from palate.training.forest_compiler import compile_forest
-from palate.training.models.graph import build_graph
-from palate.training.models.graph_paths import save_paths
+from palate.training.models.graph.paths import save_paths
+from palate.training.models.graph.triples import build_graph
 from palate.v1 import feed_pb2 as api
 from tests.conftest import SETTINGS
 from tests.server import STEADY, Server, eventually, ids

@@ -1,6 +1,6 @@
 import pytest
 
-from palate.evaluation import experiments
+from palate.evaluation.experiments import lifecycle
 from tests.fuzz.fuzzer import METHODS, Fuzzer
 from tests.server import Server
 
@@ -10,7 +10,7 @@ def test_no_input_crashes_a_server_or_gets_an_unclean_status(is_trained, request
     with Server(request.getfixturevalue("data") if is_trained else tmp_path / "data") as server:
         if not is_trained:  # enough for a second page
             server.upsert(*(f"item {number}" for number in range(300)))
-        experiments.start(server.data, "fuzzed", feeds=["different", "trending"])
+        lifecycle.start(server.data, "fuzzed", feeds=["different", "trending"])
         fuzzer = Fuzzer(server, seed=int(is_trained))
         fuzzer.run(rounds=80)
     log = capfd.readouterr().err

@@ -8,11 +8,11 @@ from palate.errors import InputError
 from palate.records import Item
 from palate.training.dataset import Dataset
 from palate.training.loop import seeded
-from palate.training.models import graph as building
-from palate.training.models.graph import build_graph
-from palate.training.models.graph_embeddings import fit_graph_embedding, head_chances
-from palate.training.models.graph_scores import SCORERS, TransE, TransH, TransR
-from palate.training.models.link_prediction import LinkPrediction, split_off
+from palate.training.models.graph import triples as building
+from palate.training.models.graph.embeddings import fit_graph_embedding, head_chances
+from palate.training.models.graph.link_prediction import LinkPrediction, split_off
+from palate.training.models.graph.scores import SCORERS, TransE, TransH, TransR
+from palate.training.models.graph.triples import build_graph
 
 EVERY = torch.arange(6)[None]
 SECOND = torch.tensor([1])

@@ -20,7 +20,7 @@ from palate.state.queries import MAX_QUERIES, queries_by_user, with_queries
 from palate.state.writes import write
 from palate.storage.opening import open_store
 from palate.training.dataset import Dataset, read_dataset
-from palate.training.models import hura
+from palate.training.models.hura import train as hura
 from palate.training.models.query_log import END_OF_TIME, QueryLog
 
 NOISE = [f"n{number}" for number in range(40)]

@@ -13,13 +13,13 @@ from google.protobuf.message_factory import GetMessageClass
 from PIL import Image
 
 from palate.api.figures import read_figures
-from palate.api.insight_aide import AideStoppedError
-from palate.api.insight_exposure import exposure
-from palate.api.insight_log import latest_records
-from palate.api.insight_reports import Reports
-from palate.evaluation import experiments
-from palate.evaluation.experiment_report import report_of
-from palate.evaluation.simulation_measures import gini
+from palate.api.insight.aide import AideStoppedError
+from palate.api.insight.exposure import exposure
+from palate.api.insight.log import latest_records
+from palate.api.insight.reports import Reports
+from palate.evaluation.experiments import lifecycle
+from palate.evaluation.experiments.report import report_of
+from palate.evaluation.simulation.measures import gini
 from palate.records import HOUR, SECOND, Deletions, key_of
 from palate.state.bandit_history import BanditHistory, Posteriors, read_history
 from palate.state.bursts import Traffic
@@ -219,7 +219,7 @@ def test_exposure_ctr_figures_and_posteriors_count_real_traffic(empty, monkeypat
     by_source = Counter(item.source for page in pages for item in page.items)
     assert {one.name: one.served for one in report.sources} == by_source
     assert sum(one.clicked for one in report.sources) == 50 and not report.truncated
-    monkeypatch.setattr("palate.api.insight_exposure._MOST_SLOTS", 54)
+    monkeypatch.setattr("palate.api.insight.exposure._MOST_SLOTS", 54)
     part = insight_pb2.GetExposureResponse.FromString(exposure(empty.data, 1))
     assert (part.pages, part.truncated) == (10, True)
 
@@ -240,7 +240,7 @@ def test_exposure_ctr_figures_and_posteriors_count_real_traffic(empty, monkeypat
 
 
 def test_an_experiments_report_is_the_command_lines_over_time(server):
-    started = experiments.start(server.data, "trial", feeds=["shuffled", "default"])
+    started = lifecycle.start(server.data, "trial", feeds=["shuffled", "default"])
     eventually(lambda: server.status().experiments)
     assert (
         preview(server, "user-1", feed="shuffled").arm
@@ -263,7 +263,7 @@ def test_an_experiments_report_is_the_command_lines_over_time(server):
     first, last = other.differences[0], other.differences[-1]
     assert not control.differences and last.low == expected.comparisons[0].differences[1].low
     assert first.time.ToDatetime() < last.time.ToDatetime()
-    experiments.stop(server.data, "trial")
+    lifecycle.stop(server.data, "trial")
     assert ask(server, "ListExperiments").experiments[0].HasField("stop_time")
     assert finished(server, "GetExperimentReport", name="trial").verdict == answer.verdict
 
@@ -279,7 +279,7 @@ def test_a_report_is_kept_and_outlasts_a_failure(tmp_path, monkeypatch):
     def latest():
         return eventually(lambda: not (got := reports.latest("exposure", 1))[1].computing and got)
 
-    monkeypatch.setattr("palate.api.insight_aide.Aide.ask", answer)
+    monkeypatch.setattr("palate.api.insight.aide.Aide.ask", answer)
     reports, clock = Reports(tmp_path), time.monotonic
     assert latest() == (first := latest()) and first[0] == b"first"
     monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600)

@@ -18,7 +18,7 @@ from palate.onnx_models import open_model
 from palate.records import SECOND
 from palate.state.profiles import ENTRY
 from palate.training.loop import seeded
-from palate.training.models.sequence_net import SequenceNet, Served
+from palate.training.models.sequence.network import SequenceNet, Served
 from palate.training.tracing import traced
 from palate.training.train import train
 from palate.v1.admin_pb2 import GetUserRequest

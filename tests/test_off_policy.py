@@ -11,15 +11,15 @@ import pytest
 from palate.bundle.bundle import Bundle
 from palate.cli import main
 from palate.config import SOURCES, FeedSettings
-from palate.evaluation import off_policy
-from palate.evaluation.estimators import doubly_robust, ips, snips, terms_of
-from palate.evaluation.installation import Event, Installation
-from palate.evaluation.off_policy import Target, gather
-from palate.evaluation.off_policy_estimate import estimates_of, support_of
-from palate.evaluation.off_policy_marginals import FREE, marginals
-from palate.evaluation.off_policy_model import GRADES, RewardModel
-from palate.evaluation.world import generate
-from palate.evaluation.world_files import write_files
+from palate.evaluation.off_policy import weighing as off_policy
+from palate.evaluation.off_policy.estimate import estimates_of, support_of
+from palate.evaluation.off_policy.estimators import doubly_robust, ips, snips, terms_of
+from palate.evaluation.off_policy.marginals import FREE, marginals
+from palate.evaluation.off_policy.model import GRADES, RewardModel
+from palate.evaluation.off_policy.weighing import Target, gather
+from palate.evaluation.simulation.installation import Event, Installation
+from palate.evaluation.world.files import write_files
+from palate.evaluation.world.generate import generate
 from palate.feed.ranking import Ranking
 from palate.ingest.importer import import_files
 from palate.records import DAY, SECOND, Erasure, Item, key_of

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from palate.evaluation.installation import Event, Installation
+from palate.evaluation.simulation.installation import Event, Installation
 from palate.records import SECOND
 from palate.storage.served import read_served
 from tests.conftest import END

@@ -14,15 +14,16 @@ from palate.records import Item
 from palate.training.dataset import Likes
 from palate.training.examples import GROUP_SIZE, Examples, is_checked
 from palate.training.loop import seeded
-from palate.training.models import second_pass, second_pass_likes
-from palate.training.models.dkn import DKN
-from palate.training.models.entity_linking import Linker, words_of
 from palate.training.models.material import Graph, Material
-from palate.training.models.mkr import MKR, CrossCompress
-from palate.training.models.ripplenet import RippleNet
-from palate.training.models.second_pass_blend import fit_blend
-from palate.training.models.second_pass_likes import Timelines, fit_on_likes
-from palate.training.models.xdeepfm import CIN
+from palate.training.models.second_pass import likes as second_pass_likes
+from palate.training.models.second_pass import train as second_pass
+from palate.training.models.second_pass.blend import fit_blend
+from palate.training.models.second_pass.dkn import DKN
+from palate.training.models.second_pass.entity_linking import Linker, words_of
+from palate.training.models.second_pass.likes import Timelines, fit_on_likes
+from palate.training.models.second_pass.mkr import MKR, CrossCompress
+from palate.training.models.second_pass.ripplenet import RippleNet
+from palate.training.models.second_pass.xdeepfm import CIN
 
 STUDIOS = ("Alder Films", "Birch", "Cedar", "Dogwood")
 ITEMS, USERS, LIKES = 80, 360, 7
@@ -47,8 +48,8 @@ def quickly():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(second_pass_likes, "fit_and_anneal", fit)
         patch.setattr(second_pass_likes, "BATCH", 64)
-        patch.setattr("palate.training.models.second_pass_requests.fit", fit)
-        patch.setattr("palate.training.models.second_pass_requests.BATCH", 512)
+        patch.setattr("palate.training.models.second_pass.requests.fit", fit)
+        patch.setattr("palate.training.models.second_pass.requests.BATCH", 512)
         yield
     torch.set_num_threads(threads)
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from bench.peeking import experiment_with, findings, looks_at
-from palate.evaluation.experiment_users import Observations, Totals
-from palate.evaluation.experiment_verdict import judge
-from palate.evaluation.sequential import (
+from palate.evaluation.experiments.sequential import (
     explained,
     growth_to_settle,
     linearised,
     multiplier,
     split_evidence,
 )
+from palate.evaluation.experiments.users import Observations, Totals
+from palate.evaluation.experiments.verdict import judge
 
 
 def observed(counts, likes=(), dislikes=(), seed=0):

@@ -14,17 +14,17 @@ import pytest
 
 from palate.cli import main
 from palate.cli.simulate_command import WORLDS
-from palate.evaluation import simulation
-from palate.evaluation.installation import Shown
-from palate.evaluation.simulation_measures import NO_TOPIC, Outcome, gini, measure
-from palate.evaluation.simulation_policies import DEFAULT, PLAIN, Policy, policies_with
-from palate.evaluation.simulation_report import write_report
-from palate.evaluation.simulation_results import Results, Run, paired_ratio
-from palate.evaluation.world import item_id
-from palate.evaluation.world_behaviour import STRANGER
-from palate.evaluation.world_scenarios import LIBRARY, NEWS, SCENARIOS
-from palate.evaluation.world_stage import Stage
-from palate.evaluation.world_visits import Visit, schedule
+from palate.evaluation.simulation import loop as simulation
+from palate.evaluation.simulation.installation import Shown
+from palate.evaluation.simulation.measures import NO_TOPIC, Outcome, gini, measure
+from palate.evaluation.simulation.policies import DEFAULT, PLAIN, Policy, policies_with
+from palate.evaluation.simulation.report import write_report
+from palate.evaluation.simulation.results import Results, Run, paired_ratio
+from palate.evaluation.world.behaviour import STRANGER
+from palate.evaluation.world.generate import item_id
+from palate.evaluation.world.scenarios import LIBRARY, NEWS, SCENARIOS
+from palate.evaluation.world.stage import Stage
+from palate.evaluation.world.visits import Visit, schedule
 from palate.records import DAY, HOUR, SECOND
 from palate.storage.opening import existing_store
 from palate.training.dataset import read_dataset

@@ -12,8 +12,8 @@ from palate.bundle.shelf import bundle_folder, bundle_names
 from palate.cli import main
 from palate.evaluation.metrics import Metrics
 from palate.evaluation.offline import evaluate
-from palate.evaluation.world import DEMO, generate
-from palate.evaluation.world_files import write_files
+from palate.evaluation.world.files import write_files
+from palate.evaluation.world.generate import DEMO, generate
 from palate.ingest.importer import import_files
 from palate.storage.served import read_served
 from palate.training.train import train

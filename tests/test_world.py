@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from bench.workloads import NEWS, REFERENCE
-from palate.evaluation.world import ACTIONS, DEMO, Shape, generate
-from palate.evaluation.world_files import write_files
-from palate.evaluation.world_shape import DAY_SECONDS
+from palate.evaluation.world.files import write_files
+from palate.evaluation.world.generate import ACTIONS, DEMO, Shape, generate
+from palate.evaluation.world.shape import DAY_SECONDS
 
 END = 1_700_000_000
 WITH_VECTORS = replace(REFERENCE, items=3_000, users=200, events=2_000, topics=8, subtopics=4)

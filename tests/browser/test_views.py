@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from palate.api.keys import add_key
-from palate.evaluation import experiments
+from palate.evaluation.experiments import lifecycle
 from palate.records import key_of
 from tests.console import Console, browse, png
 from tests.server import Server
@@ -21,7 +21,7 @@ MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
 @pytest.fixture(scope="module")
 def server(trained, tmp_path_factory):
     data = shutil.copytree(trained, tmp_path_factory.mktemp("browsed") / "data")
-    trial = experiments.start(data, "trial", feeds=["shuffled", "default"])
+    trial = lifecycle.start(data, "trial", feeds=["shuffled", "default"])
     with Server(data) as server:
 
         def clicks(user):

@@ -22,8 +22,8 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient
 
 from palate.config import cluster_of
-from palate.ingest import topic_writes
-from palate.ingest.topics import run_intake
+from palate.ingest.topics import writes as topic_writes
+from palate.ingest.topics.intake import run_intake
 from palate.records import EVENT, Deletions, Events, Items
 from palate.state.control import prepare_live
 from palate.storage.opening import open_store

@@ -28,9 +28,9 @@ from palate.storage.experiments import Arm, Experiment, save_experiments
 from palate.storage.marks import marked_items
 from palate.storage.media import media_path
 from palate.storage.opening import open_store
-from palate.training.batch import batch_of, current_batch
-from palate.training.batch_embedder import BatchEmbedder
-from palate.training.batch_tastes import make_all_tastes
+from palate.training.batch.embedder import BatchEmbedder
+from palate.training.batch.runner import batch_of, current_batch
+from palate.training.batch.tastes import make_all_tastes
 from palate.training.train import current_dataset, train
 from tests.cluster.ray_nodes import on_loopback, two_nodes
 from tests.media_files import clip, picture
@@ -184,7 +184,7 @@ class TestConnected:
     def test_tastes_pass_over_users_of_a_newer_item_or_another_bundle(
         self, batch, imported, on_ray, tmp_path, monkeypatch
     ):
-        monkeypatch.setattr("palate.training.batch_tastes._SHARD_USERS", 1)
+        monkeypatch.setattr("palate.training.batch.tastes._SHARD_USERS", 1)
         data, name = shutil.copytree(imported, tmp_path / "data"), on_ray[1]
         shutil.copytree(on_ray[0] / "bundles", data / "bundles")
         (late := tmp_path / "late.csv").write_text("user_id,item_id\nlate,3\nlate,newer\n")
@@ -227,19 +227,19 @@ class TestConnected:
             batch.call("testing", refuse)
         with pytest.raises(UnavailableError, match=r"No module named 'absent'.*its train and ray"):
             batch.call("testing", __import__, "absent")
-        monkeypatch.setattr("palate.training.batch_ray._RETRIES", 0)
+        monkeypatch.setattr("palate.training.batch.on_ray._RETRIES", 0)
         with pytest.raises(UnavailableError, match=r"Ray gave up on testing \(The worker died"):
             batch.call("testing", os._exit, 1)
 
     def test_a_task_that_no_node_can_run_does_not_wait_for_ever(self, batch, monkeypatch):
-        monkeypatch.setattr("palate.training.batch_ray._PATIENCE_SECONDS", 0.2)
+        monkeypatch.setattr("palate.training.batch.on_ray._PATIENCE_SECONDS", 0.2)
         monkeypatch.setattr(batch, "threads", 64)  # as if the largest node had gone
         with pytest.raises(UnavailableError, match="no node left with the 64 CPU"):
             batch.call("testing", int)
 
     def test_a_node_with_another_palate_or_none_is_named(self, batch, ray_nodes, tmp_path):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("palate.training.batch_ray.code_digest", lambda: "newer")
+            patch.setattr("palate.training.batch.on_ray.code_digest", lambda: "newer")
             with pytest.raises(PalateError, match=r"node node-\d has another build of Palate"):
                 batch.call("testing", int)
         (tmp_path / "palate.py").write_text("raise ImportError('it is not installed')")
@@ -267,7 +267,7 @@ def test_an_address_where_nothing_answers_is_refused_before_any_work(imported, t
 
 
 def test_without_an_address_ray_is_not_imported(imported, tmp_path, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("palate.training.batch_ray")]:
+    for name in [name for name in sys.modules if name.startswith("palate.training.batch.on_ray")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "ray", None)
     with batch_of(imported, print):

@@ -9,8 +9,8 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import NewTopic
 
 from palate.errors import InputError, UnavailableError
-from palate.ingest import topic_writes
-from palate.ingest.topic_progress import read_progress
+from palate.ingest.topics import writes as topic_writes
+from palate.ingest.topics.progress import read_progress
 from palate.records import SECOND, Deletions, Item, Items, key_of, wall_clock
 from palate.state.writes import write
 from palate.storage.media import media_path

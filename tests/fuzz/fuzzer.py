@@ -12,8 +12,8 @@ from google.protobuf.message_factory import GetMessageClass
 
 import palate.v1
 from palate.config import load_settings
-from palate.ingest.topic_formats import Delivery
-from palate.ingest.topic_writes import TopicWriter
+from palate.ingest.topics.formats import Delivery
+from palate.ingest.topics.writes import TopicWriter
 from palate.records import Events, Items, wall_clock
 from palate.state.writes import vector_length
 from palate.storage.opening import open_store

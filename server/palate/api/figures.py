@@ -13,7 +13,7 @@ from palate.api.methods import METHODS
 from palate.bundle.shelf import manifest_of
 from palate.config import SOURCES
 from palate.errors import PalateError
-from palate.ingest.topic_progress import Progress, read_progress
+from palate.ingest.topics.progress import Progress, read_progress
 from palate.records import SECOND, wall_clock
 from palate.state.control import APPLIED, Control
 from palate.state.meters import SHED_CAUSES, STAGES, open_meters

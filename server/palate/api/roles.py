@@ -11,7 +11,7 @@ Role = Callable[[Path, threading.Event, Callable[[], None]], None]
 _ROLES = {
     "keeper": "palate.state.keeper:run_keeper",
     "clerk": "palate.state.clerk:run_clerk",
-    "intake": "palate.ingest.topics:run_intake",
+    "intake": "palate.ingest.topics.intake:run_intake",
 }
 
 

@@ -19,7 +19,7 @@ from palate.api.admin_service import AdminService
 from palate.api.data_service import DataService
 from palate.api.feed_service import FeedService
 from palate.api.gate import Gate
-from palate.api.insight_service import InsightService
+from palate.api.insight.service import InsightService
 from palate.api.lanes import Lane, QuickLane
 from palate.api.launch import DRAIN_SECONDS, Launch
 from palate.api.methods import MAX_MESSAGE_BYTES

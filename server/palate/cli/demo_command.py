@@ -79,14 +79,12 @@ def _start_visitors(running: ExitStack, data: Path, count: int, server: str) -> 
     import grpc
 
     from palate.cli.demo_visitors import FEEDS, Visitors
-    from palate.evaluation import experiments
-    from palate.evaluation.world import DEMO, generate
+    from palate.evaluation.experiments import lifecycle
+    from palate.evaluation.world.generate import DEMO, generate
     from palate.storage.experiments import all_experiments
 
     if not all_experiments(data):
-        experiments.start(
-            data, "personal-or-trending", feeds=FEEDS, metric="ctr", planned_users=2000
-        )
+        lifecycle.start(data, "personal-or-trending", feeds=FEEDS, metric="ctr", planned_users=2000)
     channel, stopping = running.enter_context(grpc.insecure_channel(server)), threading.Event()
     visitors = Visitors(generate(DEMO, seed=0), channel)
     (thread := threading.Thread(target=visitors.come, args=(count, stopping))).start()
@@ -111,9 +109,9 @@ def _claim(data: Path) -> None:
 def _prepare(data: Path) -> None:
     from palate.bundle.shelf import bundle_names
     from palate.config import SETTINGS_FILE
-    from palate.evaluation.world import DEMO, generate
-    from palate.evaluation.world_files import files_in, write_files
-    from palate.evaluation.world_pictures import add_pictures
+    from palate.evaluation.world.files import files_in, write_files
+    from palate.evaluation.world.generate import DEMO, generate
+    from palate.evaluation.world.pictures import add_pictures
     from palate.ingest.importer import import_files
 
     _claim(data)

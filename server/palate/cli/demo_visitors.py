@@ -8,9 +8,9 @@ from uuid import uuid4
 import grpc
 import numpy as np
 
-from palate.evaluation.world import World, item_id
-from palate.evaluation.world_behaviour import Behaviour
-from palate.evaluation.world_scenarios import Habits
+from palate.evaluation.world.behaviour import Behaviour
+from palate.evaluation.world.generate import World, item_id
+from palate.evaluation.world.scenarios import Habits
 from palate.records import wall_clock
 from palate.v1.data_pb2 import Event, RecordEventsRequest
 from palate.v1.data_pb2_grpc import DataServiceStub

@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> None:
 
 def _add(arguments: Namespace) -> None:
     from palate.encoders.spec import read_spec
-    from palate.training.encoder_shelf import add_encoder
+    from palate.training.encoders.shelf import add_encoder
 
     data, source = arguments.data, arguments.model
     if Path(source).is_dir():
@@ -65,7 +65,7 @@ def _add(arguments: Namespace) -> None:
 
 def _list(arguments: Namespace) -> None:
     from palate.encoders.spec import MODEL_FILE, read_spec
-    from palate.training.encoder_shelf import all_encoders
+    from palate.training.encoders.shelf import all_encoders
 
     rows = [("NAME", "READS", "LENGTH", "PRECISION", "MB", "SOURCE")]
     for folder in all_encoders(arguments.data):
@@ -82,7 +82,7 @@ def _list(arguments: Namespace) -> None:
 
 
 def _remove(arguments: Namespace) -> None:
-    from palate.training.encoder_shelf import remove_encoder
+    from palate.training.encoders.shelf import remove_encoder
 
     remove_encoder(arguments.data, arguments.name)
     print(f"Removed {arguments.name}.")

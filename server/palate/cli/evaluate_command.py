@@ -87,8 +87,8 @@ def _compare(arguments: Namespace) -> None:
 
 
 def _estimate(arguments: Namespace) -> None:
-    from palate.evaluation.off_policy import Target
-    from palate.evaluation.off_policy_report import report
+    from palate.evaluation.off_policy.report import report
+    from palate.evaluation.off_policy.weighing import Target
 
     report(arguments.data, Target(arguments.feed, arguments.bundle, arguments.on or "home"))
 

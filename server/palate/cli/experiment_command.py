@@ -90,9 +90,9 @@ def run(arguments: Namespace) -> None:
 
 def _act(arguments: Namespace) -> tuple[object, str]:
     from palate.config import cluster_of
-    from palate.evaluation import experiments
-    from palate.evaluation.experiment_report import find_experiment, report_of
-    from palate.evaluation.experiment_text import report_text, summary
+    from palate.evaluation.experiments import lifecycle
+    from palate.evaluation.experiments.report import find_experiment, report_of
+    from palate.evaluation.experiments.text import report_text, summary
     from palate.storage.experiments import all_experiments
     from palate.storage.opening import existing_store
 
@@ -103,16 +103,16 @@ def _act(arguments: Namespace) -> tuple[object, str]:
     name = arguments.name
     if arguments.action == "start":
         keys = "feeds", "bundles", "on", "shares", "metric", "planned_users", "window_days"
-        started = experiments.start(data, name, **{key: getattr(arguments, key) for key in keys})
+        started = lifecycle.start(data, name, **{key: getattr(arguments, key) for key in keys})
         following = f"palate experiment report {name} --data {shlex.quote(str(data))}"
         return started, f"{summary(started)}\nNext: {following}"
     if arguments.action == "report":
         report = report_of(data, find_experiment(data, name), arguments.as_of)
         return report, report_text(report)
     if arguments.action == "stop":
-        report = experiments.stop(data, name)
+        report = lifecycle.stop(data, name)
         return report, report_text(report)
-    report = experiments.promote(data, name, arguments.arm)
+    report = lifecycle.promote(data, name, arguments.arm)
     feed = report.experiment.feed
     arm = next(arm for arm in report.experiment.arms if arm.name == report.experiment.promoted)
     done = f"Feed {feed} has the settings of {arm.feed}."

@@ -42,11 +42,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     if not 1 <= arguments.seeds <= 1000 or not 0.01 <= arguments.scale <= 100:
         raise InputError("--seeds must be from 1 to 1000, and --scale from 0.01 to 100")
-    from palate.evaluation.simulation_policies import policies_with
-    from palate.evaluation.simulation_report import REPORT_FILE, write_report
-    from palate.evaluation.simulation_runs import compare
-    from palate.evaluation.simulation_summary import text_summary
-    from palate.evaluation.world_scenarios import SCENARIOS
+    from palate.evaluation.simulation.policies import policies_with
+    from palate.evaluation.simulation.report import REPORT_FILE, write_report
+    from palate.evaluation.simulation.runs import compare
+    from palate.evaluation.simulation.summary import text_summary
+    from palate.evaluation.world.scenarios import SCENARIOS
 
     policies = policies_with(arguments.settings)
     names = dict.fromkeys(arguments.world or WORLDS)

@@ -6,7 +6,7 @@ from typing import Any
 
 from palate.config.cluster import ClusterSettings
 from palate.errors import InputError, UnavailableError
-from palate.ingest.topic_formats import Delivery
+from palate.ingest.topics.formats import Delivery
 from palate.storage.cluster.kafka import deliver, new_producer
 
 Refusal = tuple[Delivery, str]

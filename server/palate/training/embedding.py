@@ -15,12 +15,12 @@ from palate.errors import UnavailableError
 from palate.progress import Say, progress_bar
 from palate.records import MODALITIES, Item, Modality
 from palate.state.embeddings import Embedder, source_of
-from palate.training.batch import current_batch
-from palate.training.batch_embedder import BatchEmbedder
+from palate.training.batch.embedder import BatchEmbedder
+from palate.training.batch.runner import current_batch
 from palate.training.dataset import Likes, Mask
-from palate.training.encoder_shelf import installed_encoder
+from palate.training.encoders.shelf import installed_encoder
+from palate.training.encoders.storyboard import train_storyboard
 from palate.training.pairs import visit_pairs
-from palate.training.storyboard import train_storyboard
 
 _MOST_CLIPS = 10_000  # that the video transformer trains on; each is 16 embeddings in memory
 
@@ -72,7 +72,7 @@ class Embedding:
                 return installed_encoder(self._data, name, "image", self._say)
             if not settings.adapt_steps:
                 return installed_encoder(self._data, name, "text", self._say)
-            from palate.training.text_adaptation import adapted_encoder
+            from palate.training.encoders.text_adaptation import adapted_encoder
 
             texts = [text for item in self._items if (text := source_of(item, "text"))]
             return adapted_encoder(self._data, name, texts, settings.adapt_steps, self._say)

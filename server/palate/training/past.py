@@ -15,7 +15,7 @@ from palate.progress import progress_bar
 from palate.records import Rows, Table
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
-from palate.training.batch import Result, current_batch
+from palate.training.batch.runner import Result, current_batch
 from palate.training.dataset import Histories, Likes, Mask
 from palate.training.examples import Examples, make_examples
 from palate.training.replay import Replay, in_order

@@ -10,7 +10,7 @@ from palate._ext.features import FEATURES
 from palate.config import RankerSettings
 from palate.progress import Say, progress_bar
 from palate.records import Floats
-from palate.training.batch import current_batch
+from palate.training.batch.runner import current_batch
 from palate.training.examples import Examples, is_checked
 from palate.training.foreign_ranker import compile_foreign
 from palate.training.forest_compiler import compile_forest

@@ -40,12 +40,12 @@ from palate.training.embedding import Embedding
 from palate.training.examples import hold_out
 from palate.training.foreign_ranker import read_foreign
 from palate.training.index import build_index, cache_neighbours, taste_radius
-from palate.training.models.explainer import fit_explainer
-from palate.training.models.graph import build_graph
-from palate.training.models.hura import check_traits, fit_inference
+from palate.training.models.explainer.train import fit_explainer
+from palate.training.models.graph.triples import build_graph
+from palate.training.models.hura.train import check_traits, fit_inference
 from palate.training.models.material import Material
 from palate.training.models.query_log import QueryLog
-from palate.training.models.sequence import SequenceTraining
+from palate.training.models.sequence.train import SequenceTraining
 from palate.training.past import Past
 from palate.training.served_rows import served_examples
 from palate.training.trials import Trial, Trials

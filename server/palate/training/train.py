@@ -18,8 +18,8 @@ from palate.storage.media import remove_unused_media
 from palate.storage.opening import existing_store
 from palate.storage.sharing import sync
 from palate.storage.store import Store
-from palate.training.batch import batch_of, current_batch
-from palate.training.batch_tastes import make_all_tastes
+from palate.training.batch.runner import batch_of, current_batch
+from palate.training.batch.tastes import make_all_tastes
 from palate.training.choosing import Allowance, with_set_sources
 from palate.training.dataset import Dataset, read_dataset
 from palate.training.examples import Examples

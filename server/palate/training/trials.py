@@ -16,10 +16,10 @@ from palate.config import GraphModel, RankerSettings, SecondPassModel
 from palate.records import Floats, Rows
 from palate.training.dataset import Mask
 from palate.training.examples import GROUP_SIZE, Examples
-from palate.training.models.aspect_training import fit_aspects
+from palate.training.models.aspects.train import fit_aspects
 from palate.training.models.material import Material
-from palate.training.models.second_pass import fit_second_pass
-from palate.training.models.sequence import SequenceTraining
+from palate.training.models.second_pass.train import fit_second_pass
+from palate.training.models.sequence.train import SequenceTraining
 from palate.training.models.spaces import fit_graph_space, narrow_index
 from palate.training.past import Past
 from palate.training.ranker import fit_ranker

@@ -11,8 +11,8 @@ from palate.bundle.spaces import INDEX_FILE, ITEMS_FILE, packed
 from palate.config import GraphModel
 from palate.records import Floats, Rows
 from palate.training.index import build_index
-from palate.training.models.graph_embeddings import fit_graph_embedding
-from palate.training.models.graph_paths import save_paths
+from palate.training.models.graph.embeddings import fit_graph_embedding
+from palate.training.models.graph.paths import save_paths
 from palate.training.models.material import Material
 
 

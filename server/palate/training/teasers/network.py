@@ -8,7 +8,7 @@ from torch import Tensor
 
 from palate.errors import InputError
 from palate.records import Floats
-from palate.training.encoder_sources import settings_in
+from palate.training.encoders.sources import settings_in
 from palate.training.teasers.decoding import (
     BLANK,
     END,

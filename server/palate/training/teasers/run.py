@@ -101,7 +101,7 @@ def remove_teasers(data: Path, item_ids: Sequence[str], teaser_ids: Sequence[str
 
 
 def _train(data: Path, history: History, items: list[Item], order: Order, say: Say) -> None:
-    from palate.training.encoder_sources import model_folder
+    from palate.training.encoders.sources import model_folder
     from palate.training.teasers.network import Network
     from palate.training.teasers.reward_fitting import fit_reward
     from palate.training.teasers.teaching import Teacher

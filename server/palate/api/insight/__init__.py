@@ -1,0 +1,1 @@
+"""InsightService, which the console reads."""

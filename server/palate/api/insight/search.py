@@ -1,0 +1,58 @@
+"""Errands that find users and items to pick."""
+
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from palate.api.insight.items import live_catalogue, summaries
+from palate.api.insight.log import latest_records, shared_store
+from palate.records import Events, key_of, keys_of
+from palate.state.profiles import ENTRY
+from palate.v1 import insight_pb2 as api
+
+_FOUND = 20
+_MOST_RECORDS, _MOST_EVENTS = 20_000, 1_000_000
+_ROWS_AT_ONCE = 4096
+
+
+def active_users(data: Path, query: str) -> bytes:
+    """The log keeps an erased or merged id for a while, but that has no history."""
+    store, wanted, events = shared_store(data), query.casefold(), 0
+    response, tried = api.ListActiveUsersResponse(), set[str]()
+
+    def consider(user_id: str) -> None:
+        if user_id not in tried and len(response.users) < _FOUND:
+            tried.add(user_id)
+            if len(history := np.frombuffer(store.profile(key_of(user_id)).history, ENTRY)):
+                user = response.users.add(user_id=user_id, history_length=len(history))
+                user.last_event_time.FromMicroseconds(int(history["time"][-1]))
+
+    consider(query)
+    for _, record in islice(latest_records(store), _MOST_RECORDS):
+        if isinstance(record, Events):
+            named = {key_of(name): name for name in record.user_ids if wanted in name.casefold()}
+            for user in record.table["user"][np.argsort(-record.table["time"])].tolist():
+                if user in named:
+                    consider(named.pop(user))
+            events += len(record.table)
+        if len(response.users) == _FOUND or events > _MOST_EVENTS:
+            break
+    return response.SerializeToString()
+
+
+def matching_items(data: Path, query: str) -> bytes:
+    columns, tables = live_catalogue(data)
+    words = query.casefold().split()
+    found = [row for row in tables.find(keys_of([query])).tolist() if row >= 0]
+    for first in range(0, columns.count, _ROWS_AT_ONCE):
+        rows = np.arange(first, min(first + _ROWS_AT_ONCE, columns.count), dtype=np.int32)
+        labels = map("{} {}".format, tables.labels(rows), tables.labels(rows, True))
+        matches = list(enumerate(map(str.casefold, labels), first))
+        for word in words:
+            matches = [match for match in matches if word in match[1]]
+        found += [row for row, _ in matches[: _FOUND + 1]]
+        if len(found) > _FOUND:
+            break
+    items = summaries(columns, tables, list(dict.fromkeys(found))[:_FOUND])
+    return api.SearchItemsResponse(items=items).SerializeToString()

@@ -1,0 +1,1 @@
+"""A/B tests: their lifecycle, and reports that may be read at any time."""

@@ -1,0 +1,1 @@
+"""Closed loops between generated users and the real pipeline."""

@@ -1,0 +1,1 @@
+"""Generated catalogues, users and events, with the truth behind them."""

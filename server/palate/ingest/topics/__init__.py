@@ -1,0 +1,1 @@
+"""Items and events that other systems produce to Kafka."""

@@ -1,0 +1,1 @@
+"""Training's batch work, in this process or on Ray."""

@@ -1,0 +1,1 @@
+"""Makes the ONNX encoders that `palate.encoders` runs."""

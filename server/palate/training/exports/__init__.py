@@ -1,0 +1,1 @@
+"""What `palate export` writes."""

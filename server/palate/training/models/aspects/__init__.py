@@ -1,0 +1,1 @@
+"""The features that reviews talk about, and DEAML over them."""

@@ -1,0 +1,1 @@
+"""The agents that pick the sentences and attributes that explain a score."""

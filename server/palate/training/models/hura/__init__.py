@@ -1,0 +1,1 @@
+"""Infers users' traits from their queries."""

@@ -1,0 +1,1 @@
+"""The networks that score the trees' best candidates again."""

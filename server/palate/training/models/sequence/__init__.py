@@ -1,0 +1,1 @@
+"""The user model: a transformer over events and searches."""
