@@ -11,10 +11,10 @@ import numpy as np
 
 from bench.palate_server import PALATE
 from palate.config import SETTINGS_FILE, EncoderSettings
-from palate.evaluation.world import ACTIONS, Shape, World, generate
-from palate.evaluation.world_files import Files, files_in
-from palate.evaluation.world_items import FORMATS
-from palate.evaluation.world_users import GENDERS
+from palate.evaluation.world.files import Files, files_in
+from palate.evaluation.world.generate import ACTIONS, Shape, World, generate
+from palate.evaluation.world.items import FORMATS
+from palate.evaluation.world.users import GENDERS
 
 SEED = 1
 _USUAL = Shape(items=10_000, users=5_000, events=100_000, authors=800)
