@@ -23,9 +23,9 @@ from numpy.typing import NDArray
 
 from palate._ext.aspects import MAX_NODES
 from palate._ext.tables import LEARNED
-from palate.bundle.aspects import Aspects
+from palate.bundle.aspects.model import Aspects
 from palate.bundle.spaces import packed, unpacked
-from palate.records import Review, key_of
+from palate.records import Reals, Review, key_of
 from palate.storage.reviews import with_reviews
 from palate.training.models.aspects.deaml import Deaml, Recipe
 from palate.training.models.aspects.evidence import Reviewed
@@ -34,7 +34,6 @@ from palate.training.models.aspects.features import Feature
 TRAIN, VALIDATION, TEST = range(3)
 VARIATIONS = (Recipe(), Recipe(agreement=0), Recipe(agreement=10))
 LOWER_BAR = 64  # steps of a byte of interest, which make 16 times
-Numbers = NDArray[np.float64]
 Names = list[list[str]]
 
 
@@ -85,7 +84,7 @@ def train(data: Data, recipe: Recipe, folder: Path) -> Aspects:
     return Aspects(folder)
 
 
-def serve(data: Data, aspects: Aspects, part: int) -> tuple[Numbers, Names, Names]:
+def serve(data: Data, aspects: Aspects, part: int) -> tuple[Reals, Names, Names]:
     """From a profile of the user's training reviews: each rating, its named features, and those
     that a far lower bar would name."""
     written, users = defaultdict(list), {}
@@ -111,7 +110,7 @@ def serve(data: Data, aspects: Aspects, part: int) -> tuple[Numbers, Names, Name
     return np.array(ratings), named, eager
 
 
-def report_ratings(data: Data, part: int, predicted: Mapping[str, Numbers]) -> None:
+def report_ratings(data: Data, part: int, predicted: Mapping[str, Reals]) -> None:
     truth = np.array([review.rating for review, _ in data.part(part)])
     errors = {name: (np.clip(each, 1, 5) - truth) ** 2 for name, each in predicted.items()}
     for name, squares in errors.items():
@@ -151,7 +150,7 @@ def report_features(data: Data, part: int, named: Sequence[list[str]]) -> None:
             print(f"  {verb}, {name}: {share:.4f}, {gap.mean():+.4f} ± {spread:.4f}")
 
 
-def peers(data: Data, python: str, part: int, scratch: Path) -> dict[str, Numbers]:
+def peers(data: Data, python: str, part: int, scratch: Path) -> dict[str, Reals]:
     table = [
         (str(review.user), str(review.item), review.rating, own, int(each))
         for review, own, each in zip(data.reviews, data.tuples, data.parts, strict=True)

@@ -13,12 +13,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate.evaluation.simulation.installation import Event, Installation
-from palate.records import DAY, SECOND, Item
+from palate.records import DAY, SECOND, Item, Reals
 
-Reals = NDArray[np.float64]
 CALM_RATE, BURST_RATE, SECONDS = 3.15, 18.0, 1000
 CALM_REWARDS = (0.3, 0.4, 0.5)
 BURSTS = {(300, 350): (0.8, 0.4, 0.5), (650, 700): (0.3, 0.9, 0.5)}

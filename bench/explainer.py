@@ -19,22 +19,22 @@ import torch
 
 from bench.explainer_judge import Judge
 from palate._ext.tables import DIMENSIONS
-from palate.bundle import explainer_reader as looks
 from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
-from palate.bundle.explainer import Explainer
-from palate.bundle.explainer_reader import Reader
+from palate.bundle.explainer import reader as looks
+from palate.bundle.explainer.model import Explainer
+from palate.bundle.explainer.reader import Reader
 from palate.bundle.projection import unit
 from palate.bundle.shelf import bundle_folder, bundle_names
 from palate.config import SETTINGS_FILE, EncoderSettings, Settings
 from palate.feed.ranking import Ranking
 from palate.ingest.importer import import_files
-from palate.records import Floats, Item, wall_clock
+from palate.records import Floats, Item, Mask, wall_clock
 from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.embeddings import Embedder
 from palate.storage.reviews import with_reviews
 from palate.storage.store import Profile
-from palate.training.dataset import Histories, Mask
+from palate.training.dataset import Histories
 from palate.training.encoders.shelf import installed_encoder
 from palate.training.loop import seeded
 from palate.training.models.explainer.lessons import Lessons

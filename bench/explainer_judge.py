@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from palate.bundle.explainer_reader import LENGTH, MOST_PICKS
+from palate.bundle.explainer.reader import LENGTH, MOST_PICKS
 from palate.records import Floats
 from palate.training.loop import Schedule, device_of, fit, seeded
 from palate.training.models.explainer.lessons import Lessons

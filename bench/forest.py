@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import xgboost
-from numpy.typing import NDArray
 
-from palate.bundle.forest import Scorer, load_forest, supported_forms
+from palate._ext.forest import supported_forms
+from palate.bundle.forest import Scorer, load_forest
 from palate.errors import PalateError
+from palate.records import Floats
 from palate.training.forest_compiler import compile_forest
 
-Floats = NDArray[np.float32]
 # Takes rows, and returns the seconds that scoring them took and their margins.
 Timer = Callable[[Floats], tuple[float, Floats]]
 

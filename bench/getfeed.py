@@ -16,7 +16,7 @@ import numpy as np
 from bench.load import GET_FEED, closed_loop
 from bench.palate_server import Served, feed_of, palate_server
 from bench.processes import cpu_seconds, free_address, running
-from palate.bundle.forest import default_form
+from palate._ext.forest import default_form
 from palate.records import Events
 from palate.storage.opening import open_store
 from palate.v1.feed_pb2 import GetFeedRequest

@@ -18,10 +18,10 @@ from torch import Tensor
 
 from palate.training.dataset import Dataset
 from palate.training.models.graph.embeddings import train_scorer
-from palate.training.models.graph.link_prediction import LinkPrediction, Scores, Triples, split_off
+from palate.training.models.graph.link_prediction import LinkPrediction, Scores, split_off
 from palate.training.models.graph.scores import SCORERS
 from palate.training.models.graph.triples import build_graph
-from palate.training.models.material import Graph
+from palate.training.models.material import Graph, Triples
 
 DIMENSIONS = 64
 MOST_HELD = 2000

@@ -20,7 +20,7 @@ import numpy as np
 
 from palate.bundle import shelf
 from palate.evaluation.off_policy.estimate import Estimate, estimates_of, support_of
-from palate.evaluation.off_policy.estimators import ESTIMATORS, Reals
+from palate.evaluation.off_policy.estimators import ESTIMATORS
 from palate.evaluation.off_policy.slots import Slots
 from palate.evaluation.off_policy.weighing import Evidence, Target, gather
 from palate.evaluation.simulation.installation import Event, Installation, Shown
@@ -28,7 +28,7 @@ from palate.evaluation.world.behaviour import Behaviour
 from palate.evaluation.world.generate import user_id
 from palate.evaluation.world.scenarios import SCENARIOS
 from palate.evaluation.world.stage import Stage, item_rows
-from palate.records import SECOND
+from palate.records import SECOND, Reals
 from palate.training.train import train
 
 SIZE = 20

@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.evaluation.off_policy.estimators import ESTIMATORS, Reals, terms_of
-from palate.records import Keys
+from palate.evaluation.off_policy.estimators import ESTIMATORS, terms_of
+from palate.records import Keys, Reals
 
 CAMPAIGNS = ("all", "men", "women")
 POLICIES = ("random", "bts")

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from palate._ext.aspects import INTERESTS, MAX_NODES, PRAISE, Picker
 from palate._ext.tables import LEARNED
-from palate.bundle.aspects import Aspects
+from palate.bundle.aspects.model import Aspects
 from palate.bundle.bundle import ASPECTS_FOLDER, load_bundle
 from palate.bundle.shelf import bundle_folder
 from palate.bundle.spaces import unpacked

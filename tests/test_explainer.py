@@ -8,9 +8,9 @@ import pytest
 
 from palate._ext.tables import DIMENSIONS
 from palate.bundle.bundle import EXPLAINER_FOLDER
-from palate.bundle.explainer import Evidence, Explainer
-from palate.bundle.explainer_reader import Reader
-from palate.bundle.explainer_sentences import quotable
+from palate.bundle.explainer.model import Explainer
+from palate.bundle.explainer.reader import Evidence, Reader
+from palate.bundle.explainer.sentences import quotable
 from palate.bundle.shelf import bundle_folder
 from palate.ingest.importer import import_files
 from palate.records import Item, Review, key_of

@@ -13,15 +13,8 @@ import treelite
 import xgboost
 from numpy.typing import NDArray
 
-from palate._ext.forest import BinnedForest
-from palate.bundle.forest import (
-    BINS_FILE,
-    TREELITE_FILE,
-    Scorer,
-    default_form,
-    load_forest,
-    supported_forms,
-)
+from palate._ext.forest import BinnedForest, default_form, supported_forms
+from palate.bundle.forest import BINS_FILE, TREELITE_FILE, Scorer, load_forest
 from palate.errors import InputError, PalateError
 from palate.training.forest_compiler import compile_forest
 from tests.reference import forest as reference

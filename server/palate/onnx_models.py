@@ -1,14 +1,16 @@
 """Opens ONNX models, for encoders and bundles alike."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from palate.errors import InputError
 
 
-def open_model(path: Path, threads: int) -> onnxruntime.InferenceSession:
+def open_model(path: Path, threads: int) -> Any:
+    import onnxruntime  # a server with no model does without it
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3

@@ -17,6 +17,8 @@ DAY = 24 * HOUR
 Table = NDArray[Any]  # a structured array
 Keys = NDArray[np.int64]
 Rows = NDArray[np.int32]
+Mask = NDArray[np.bool_]
+Reals = NDArray[np.float64]
 Floats = NDArray[np.float32]
 Halves = NDArray[np.float16]
 

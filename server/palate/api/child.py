@@ -10,14 +10,20 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 
 from msgspec import json
 
 from palate.api.launch import LAUNCH_VARIABLE, Launch
 from palate.api.logs import start_logging
-from palate.api.roles import role_named
 from palate.errors import PalateError
 
+# By name, so that each process imports only what it needs.
+_BACKGROUND = {
+    "keeper": "palate.state.keeper:run_keeper",
+    "clerk": "palate.state.clerk:run_clerk",
+    "intake": "palate.ingest.topics.intake:run_intake",
+}
 _KEEPER_NICENESS = 10
 _log = logging.getLogger("palate.api.child")
 
@@ -28,7 +34,7 @@ def main() -> None:
     # The supervisor decides the order of stopping, also when a whole process group is signalled.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    start_logging(role, launch.settings.log_format)
+    start_logging(role)
     stopping = threading.Event()
 
     def stop_with_supervisor() -> None:
@@ -44,7 +50,7 @@ def main() -> None:
         if role == "keeper":
             _give_way()
         if role != "worker":
-            role_named(role)(data, stopping, on_ready)
+            resolve_name(_BACKGROUND[role])(data, stopping, on_ready)
         else:
             from palate.api.worker import run_worker
 

@@ -6,8 +6,6 @@ import sys
 import threading
 from datetime import UTC, datetime
 
-from palate.config.server import LogFormat
-
 _USUAL = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _log = logging.getLogger(__name__)
 
@@ -37,11 +35,10 @@ class LineFormatter(logging.Formatter):
         return json.dumps(entry | ({"exception": trace} if trace else {}), default=str)
 
 
-def start_logging(role: str, style: LogFormat) -> None:
+def start_logging(role: str) -> None:
     """Warnings and uncaught errors become entries too."""
     handler = logging.StreamHandler()
-    as_json = not sys.stderr.isatty() if style == "auto" else style == "json"
-    handler.setFormatter(LineFormatter(role, as_json))
+    handler.setFormatter(LineFormatter(role, as_json=not sys.stderr.isatty()))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("palate").setLevel(logging.INFO)
     logging.captureWarnings(True)

@@ -14,7 +14,6 @@ from palate.api.access import Keyring, check_exposure, host_and_port, is_loopbac
 from palate.api.children import Child
 from palate.api.launch import LAUNCH_VARIABLE, Launch
 from palate.api.monitor import Monitor
-from palate.api.roles import background_roles
 from palate.api.tls import Certificates
 from palate.config import PINNED_CLUSTER, Settings
 from palate.errors import InputError
@@ -71,7 +70,7 @@ def serve(
         env = (
             _QUIET_GRPC | os.environ | _ONE_THREAD | {LAUNCH_VARIABLE: json.encode(launch).decode()}
         )
-        for role in background_roles(settings):
+        for role in ("clerk", "keeper", "intake") if settings.cluster.kafka else ("keeper",):
             children.append(Child(role, 0, data, env))
         for place in range(workers):
             children.append(Child("worker", place, data, env))

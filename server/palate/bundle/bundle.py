@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from palate._ext.features import FEATURES
 from palate._ext.tables import LINK, SLOT
-from palate.bundle.aspects import Aspects
+from palate.bundle.aspects.model import Aspects
 from palate.bundle.attribution import Attribution
-from palate.bundle.explainer import Explainer
+from palate.bundle.explainer.model import Explainer
 from palate.bundle.forest import Scorer, load_forest
 from palate.bundle.inference import Inference, load_inference
 from palate.bundle.projection import InputLayout, Projection

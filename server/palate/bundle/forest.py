@@ -7,19 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from palate._ext.forest import BinnedForest, LibraryForest, default_form, supported_forms
+from palate._ext.forest import BinnedForest, LibraryForest
 from palate.errors import PalateError
-
-__all__ = [
-    "BINS_FILE",
-    "LIBRARY_FILES",
-    "TREELITE_FILE",
-    "Scorer",
-    "default_form",
-    "library_name",
-    "load_forest",
-    "supported_forms",
-]
 
 BINS_FILE = "forest.npz"
 LIBRARY_FILES = "forest-*.so"
@@ -47,7 +36,7 @@ def library_name(library: Path) -> str:
 
 
 def load_forest(folder: Path, form: str | None = None) -> Scorer:
-    """`form` is one of `supported_forms()`. A TL2cgen library has no forms, and ignores it."""
+    """`form` is one of the kernel's `supported_forms()`. A TL2cgen library ignores it."""
     try:
         if library := next(folder.glob(LIBRARY_FILES), None):
             if library.name != library_name(library):

@@ -10,6 +10,7 @@ from msgspec import Struct, json, msgpack
 from numpy.typing import NDArray
 
 from palate.bundle.schema import AGE_BANDS
+from palate.onnx_models import open_model
 from palate.records import User
 
 QUERY_WORDS = 10
@@ -79,8 +80,6 @@ class Inference:
     """Threads can share one."""
 
     def __init__(self, folder: Path, traits: Sequence[Trait]) -> None:
-        from palate.onnx_models import open_model  # a server with no model needs no onnxruntime
-
         self.traits = traits
         self._vocabulary = np.load(folder / VOCABULARY_FILE)
         self._models = [open_model(folder / trait.file, 1) for trait in traits]

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.onnx_models import open_model
+
 HISTORY = 120
 CANDIDATES = 32
 MODEL_FILE = "model.onnx"
@@ -33,8 +35,6 @@ class SecondPass:
     """Threads may share one."""
 
     def __init__(self, folder: Path) -> None:
-        from palate.onnx_models import open_model
-
         self.facts = Facts(**json.loads((folder / FACTS_FILE).read_bytes()))
         self._session = open_model(folder / MODEL_FILE, 1)
         # The export drops the inputs that a model does not read.

@@ -11,6 +11,7 @@ from palate._ext.tables import DIMENSIONS, LEARNED, VECTOR, quantised
 from palate.bundle.paths import Paths
 from palate.bundle.projection import unit
 from palate.bundle.sequences import LENGTH, StepReader, Vocabulary
+from palate.onnx_models import open_model
 from palate.records import Floats, Rows, Table
 
 ITEMS_FILE = "items.npy"
@@ -63,8 +64,6 @@ class GraphSpace(Space):
 
 class UserModel(Space):
     def __init__(self, folder: Path) -> None:
-        from palate.onnx_models import open_model
-
         super().__init__(folder)
         vocabulary = json.decode((folder / VOCABULARY_FILE).read_bytes(), type=Vocabulary)
         self._reader, self._model = StepReader(vocabulary), open_model(folder / MODEL_FILE, 1)

@@ -43,9 +43,8 @@ def serve_until_signalled(
 ) -> None:
     from palate.api.logs import start_logging
     from palate.api.supervisor import serve
-    from palate.config import load_settings
 
-    start_logging("supervisor", load_settings(data).server.log_format)
+    start_logging("supervisor")
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From another thread: this one may be holding the event's lock when the signal comes.

@@ -1,10 +1,9 @@
 """The [server] table. A running server keeps the one that it started with."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
-LogFormat = Literal["auto", "json", "text"]
 KEYS_FILE = "keys.json"
 
 
@@ -17,8 +16,6 @@ class ServerSettings(Struct, frozen=True):
     metrics: str = ""  # an address
     backlog: Annotated[int, Meta(ge=8, le=4096)] = 64  # calls of one kind, in one worker
     drain_seconds: Annotated[float, Meta(ge=0, le=600)] | None = None  # 0 on loopback, else 5
-    log_format: LogFormat = "auto"
-    report_megabytes: Annotated[int, Meta(ge=512, le=1 << 20)] = 2048  # for the console's work
 
     def __post_init__(self) -> None:
         if bool(self.certificate) != bool(self.private_key):

@@ -17,8 +17,8 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 from PIL import Image
 
-from palate.encoders.pictures import Pixels, decoding, middle_square
-from palate.encoders.spec import Crop
+from palate.encoders.pictures import decoding, middle_square
+from palate.encoders.spec import Crop, Pixels
 from palate.errors import InputError
 
 FRAMES = 16

@@ -8,15 +8,12 @@ from io import BufferedReader
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from palate.encoders.spec import Crop
+from palate.encoders.spec import Crop, Pixels
 from palate.errors import InputError
 from palate.records import MediaKind
 from palate.storage.media import check_media_size
-
-Pixels = NDArray[np.uint8]
 
 MAX_JPEG_PIXELS = 110_000_000
 MAX_PIXELS = 50_000_000  # other formats are decoded at full size, at up to 16 bytes a pixel

@@ -13,14 +13,11 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate.encoders.reader import CPU_SECONDS, Reading
-from palate.encoders.spec import read_spec
+from palate.encoders.spec import Pixels, read_spec
 from palate.errors import InputError, PalateError
 from palate.records import Floats
-
-Pixels = NDArray[np.uint8]
 
 
 def main() -> None:

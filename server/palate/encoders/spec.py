@@ -4,13 +4,17 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+import numpy as np
 from msgspec import Struct, json
+from numpy.typing import NDArray
 
 from palate.errors import InputError
 
 SPEC_FILE = "encoder.json"
 MODEL_FILE = "model.onnx"
 TOKENIZER_FILE = "tokenizer.json"
+
+Pixels = NDArray[np.uint8]
 
 
 class Crop(Struct, frozen=True):

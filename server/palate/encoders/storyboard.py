@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from palate.onnx_models import open_model
 from palate.records import Floats
 
 STORYBOARD_FILE = "storyboard.onnx"
@@ -13,8 +14,6 @@ class Storyboard:
     """The transformer that was trained into a folder. Without one, frames are averaged."""
 
     def __init__(self, folder: Path) -> None:
-        from palate.onnx_models import open_model
-
         path = folder / STORYBOARD_FILE
         self._model = open_model(path, 1) if path.exists() else None
 

@@ -15,12 +15,12 @@ from palate.evaluation.metrics import Metrics
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking
 from palate.progress import Say, progress_bar
-from palate.records import DAY, Rows, Table
+from palate.records import DAY, Mask, Rows, Table
 from palate.state.catalogue import showable
 from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.shortlists import Shortlists
-from palate.training.dataset import Histories, Likes, Mask
+from palate.training.dataset import Histories, Likes
 from palate.training.models.query_log import QueryLog
 from palate.training.run import Training
 from palate.training.train import current_dataset

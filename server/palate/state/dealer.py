@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate._ext.betas import beta_draws, fill_rounds
 from palate._ext.tables import (
@@ -15,14 +14,13 @@ from palate._ext.tables import (
     Tables,
 )
 from palate.bundle.schema import GROUPS
-from palate.records import Keys, Rows, Table
+from palate.records import Keys, Mask, Rows, Table
 from palate.state.bandit_history import Posteriors
 from palate.state.catalogue import showable
 from palate.state.columns import Columns
 from palate.state.feed_ids import NEWCOMERS
 from palate.state.ledger import EVERYONE, Counts, Ledger, Tally
 
-Mask = NDArray[np.bool_]
 Weighted = list[tuple[Tally, float]]
 _POPULAR = 64
 _LEADERS = 48

@@ -9,12 +9,12 @@ from msgspec import structs
 from palate._ext.tables import DIMENSIONS
 from palate.bundle.projection import OWN_VECTOR, InputLayout, Part, Projection
 from palate.progress import Say
-from palate.records import MODALITIES, Floats, Item, Rows, keys_of
+from palate.records import MODALITIES, Floats, Item, Mask, Rows, keys_of
 from palate.state.catalogue import Catalogue
 from palate.state.columns import TAKEN_DOWN
 from palate.state.embeddings import source_of
 from palate.training.attributes import Survey
-from palate.training.dataset import Likes, Mask
+from palate.training.dataset import Likes
 from palate.training.embedding import Embedding
 from palate.training.item2vec import train_item2vec
 from palate.training.pairs import is_set_aside, visit_pairs

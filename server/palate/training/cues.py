@@ -9,12 +9,12 @@ import numpy as np
 from palate._ext.covisitation import count_links
 from palate._ext.tables import SEARCHED, THUMB_DOWN, THUMB_UP, Tables, cue_table
 from palate.bundle.bundle import Bundle
-from palate.records import Item, Keys, Rows, Table, keys_of
+from palate.records import Item, Keys, Mask, Rows, Table, keys_of
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
 from palate.state.searches import word_keys
 from palate.training.collaborative import DAMPING
-from palate.training.dataset import Histories, Likes, Mask
+from palate.training.dataset import Histories, Likes
 
 _THUMB_LINKS = 40
 _SEARCH_LINKS = 100

@@ -21,6 +21,7 @@ from palate.records import (
     Item,
     Items,
     Keys,
+    Mask,
     Merge,
     Relations,
     Review,
@@ -46,7 +47,6 @@ from palate.state.searches import MAX_SEARCHES, searches_in, with_searches
 from palate.storage.reviews import with_reviews
 from palate.storage.store import Profile, Store
 
-Mask = NDArray[np.bool_]
 _USERS_SEARCH = np.dtype([("user", "<i8"), ("key", "<i8"), ("time", "<i8")])
 
 

@@ -13,11 +13,11 @@ from palate.config import EncoderSettings
 from palate.encoders.storyboard import Storyboard
 from palate.errors import UnavailableError
 from palate.progress import Say, progress_bar
-from palate.records import MODALITIES, Item, Modality
+from palate.records import MODALITIES, Item, Mask, Modality
 from palate.state.embeddings import Embedder, source_of
 from palate.training.batch.embedder import BatchEmbedder
 from palate.training.batch.runner import current_batch
-from palate.training.dataset import Likes, Mask
+from palate.training.dataset import Likes
 from palate.training.encoders.shelf import installed_encoder
 from palate.training.encoders.storyboard import train_storyboard
 from palate.training.pairs import visit_pairs

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from palate.records import SECOND, Keys
-from palate.training.dataset import Likes, Mask
+from palate.records import SECOND, Keys, Mask
+from palate.training.dataset import Likes
 from palate.training.loop import Fitted, Schedule, contrastive_loss, fit
 
 Places = NDArray[np.intp]

@@ -12,11 +12,11 @@ from palate.config import FeedSettings
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ranking
 from palate.progress import progress_bar
-from palate.records import Rows, Table
+from palate.records import Mask, Rows, Table
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
 from palate.training.batch.runner import Result, current_batch
-from palate.training.dataset import Histories, Likes, Mask
+from palate.training.dataset import Histories, Likes
 from palate.training.examples import Examples, make_examples
 from palate.training.replay import Replay, in_order
 from palate.training.stretches import Stage, Stretch, sharded

@@ -4,18 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate._ext.sampling import KEPT, SWAPPED
-from palate.records import ServedPage
+from palate.records import Reals, ServedPage
 from palate.training.outcomes import Outcomes
 
 POSITIONS = 40  # later ones count as the last
 _LEAST_LIKES = 20
 _EXPONENT, _SPREAD = 0.3, 0.4  # of the power law, as believed before any swap
 _ROUGHNESS = 0.2  # expected of each step around that law, as a share of an exponent of 1
-
-Reals = NDArray[np.float64]
 
 
 class Attention(NamedTuple):

@@ -23,7 +23,7 @@ from palate.config import Settings
 from palate.feed.ranking import Ranking
 from palate.ingest.rules import quoted
 from palate.progress import Say
-from palate.records import NO_ITEM, Floats, Item, Review, Rows, pair_keys
+from palate.records import NO_ITEM, Floats, Item, Mask, Review, Rows, pair_keys
 from palate.state.catalogue import showable
 from palate.state.columns import INDEXED, LENT, save_columns
 from palate.state.counters import ActionWeights, count_events
@@ -35,7 +35,7 @@ from palate.training.choosing import Allowance, Chooser, as_set
 from palate.training.collaborative import LEAST_LIKES, fit_collaborative
 from palate.training.content import Content
 from palate.training.cues import Cues
-from palate.training.dataset import Dataset, Histories, Likes, Mask, build_catalogue
+from palate.training.dataset import Dataset, Histories, Likes, build_catalogue
 from palate.training.embedding import Embedding
 from palate.training.examples import hold_out
 from palate.training.foreign_ranker import read_foreign

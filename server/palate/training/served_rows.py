@@ -8,13 +8,13 @@ import numpy as np
 
 from palate._ext.features import FEATURES
 from palate.config import SOURCES
-from palate.records import Keys, pair_keys
+from palate.records import Keys, Reals, pair_keys
 from palate.state.counters import ActionWeights
 from palate.storage.served import Sample, read_latest, read_samples
 from palate.training.dataset import Dataset
 from palate.training.examples import GROUP_SIZE, Examples, no_rows
 from palate.training.outcomes import Outcomes, Reactions
-from palate.training.positions import POSITIONS, Attention, Reals, estimate_attention
+from palate.training.positions import POSITIONS, Attention, estimate_attention
 
 _MOST_PAGES = 300_000
 _MOST_SAMPLES = 50_000

@@ -13,8 +13,7 @@ from palate.bundle import bundle as parts
 from palate.bundle.bundle import Bundle, with_part
 from palate.bundle.forest import Scorer
 from palate.config import GraphModel, RankerSettings, SecondPassModel
-from palate.records import Floats, Rows
-from palate.training.dataset import Mask
+from palate.records import Floats, Mask, Rows
 from palate.training.examples import GROUP_SIZE, Examples
 from palate.training.models.aspects.train import fit_aspects
 from palate.training.models.material import Material

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.bundle.projection import Part, unit
-from palate.records import Keys
-from palate.training.dataset import Likes, Mask
+from palate.records import Keys, Mask
+from palate.training.dataset import Likes
 
 _MOST_ITEMS = 5000
 _MOST_USERS = 2000

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from palate.bundle import shelf
 from palate.bundle.bundle import load_bundle
 from palate.errors import PalateError
-from palate.records import Keys
-from palate.training.dataset import Likes, Mask
+from palate.records import Keys, Mask
+from palate.training.dataset import Likes
 from palate.training.examples import is_checked
 
 ByUser = NDArray[np.float64]

@@ -15,9 +15,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from pkgutil import resolve_name
 
-from msgspec import json, msgpack
+from msgspec import msgpack
 
-from palate.api.launch import LAUNCH_VARIABLE, Launch
 from palate.api.logs import start_logging
 from palate.errors import PalateError
 
@@ -30,18 +29,18 @@ _ERRANDS = {
 }
 _IDLE_SECONDS = 60
 _NICENESS = 15
-_NO_MEMORY = "the work needs more memory; raise server.report_megabytes, or use the command line"
+_MOST_GROWTH = 2 << 30  # bytes
+_NO_MEMORY = "the work needs more memory; ask for less, or use the command line"
 _log = logging.getLogger("palate.api.insight.errands")
 
 
 def main() -> None:
     data, cpu_seconds = Path(sys.argv[1]), int(sys.argv[2])
-    settings = json.decode(os.environ[LAUNCH_VARIABLE], type=Launch).settings
-    start_logging("aide", settings.log_format)
+    start_logging("aide")
     os.nice(_NICENESS)
     with suppress(OSError):  # if memory runs out, Linux should end this and not a worker
         Path("/proc/self/oom_score_adj").write_text("1000")
-    _limit_growth(settings.report_megabytes)
+    _limit_growth()
     threading.Thread(target=_stop_with, args=(os.getppid(),), daemon=True).start()
     with Connection(0) as pipe, suppress(EOFError, ConnectionError):
         while pipe.poll(_IDLE_SECONDS):
@@ -51,11 +50,11 @@ def main() -> None:
             pipe.send_bytes(msgpack.encode(_outcome(errand, data, arguments)))
 
 
-def _limit_growth(megabytes: int) -> None:
+def _limit_growth() -> None:
     """On Linux. A container that runs out of memory may be ended whole, with its workers."""
     with suppress(OSError, ValueError):  # the second: a lower limit stands
         pages = int(Path("/proc/self/statm").read_text().split()[5])
-        limit = pages * resource.getpagesize() + (megabytes << 20)
+        limit = pages * resource.getpagesize() + _MOST_GROWTH
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
 
 

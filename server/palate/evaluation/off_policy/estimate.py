@@ -6,7 +6,6 @@ import numpy as np
 
 from palate.evaluation.off_policy.estimators import (
     ESTIMATORS,
-    Reals,
     Terms,
     doubly_robust,
     ips,
@@ -16,7 +15,7 @@ from palate.evaluation.off_policy.estimators import (
 )
 from palate.evaluation.off_policy.model import RewardModel
 from palate.evaluation.off_policy.slots import Slots
-from palate.records import Keys
+from palate.records import Keys, Reals
 
 LEAST_USERS = 100
 LEAST_EFFECTIVE_LIKES = 25

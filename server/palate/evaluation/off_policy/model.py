@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from palate.evaluation.off_policy.estimators import Reals, share
-from palate.records import Floats, Keys
+from palate.evaluation.off_policy.estimators import share
+from palate.records import Floats, Keys, Reals
 from palate.training.positions import POSITIONS
 
 # A candidate's grade counts steps down from the log of the sum of all candidates' odds.

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from palate._ext.tables import NEWCOMERS_DECK
 from palate.config import SOURCES
-from palate.evaluation.off_policy.estimators import Reals
 from palate.evaluation.off_policy.marginals import FREE, blank_row, marginals, rows_of
 from palate.evaluation.off_policy.model import DRAWN_GRADE, GRADES, NO_GRADE, grades_of
 from palate.evaluation.off_policy.replay import plan_of
 from palate.feed.ranking import Ranking
-from palate.records import Floats, Keys, Rows, ServedPage
+from palate.records import Floats, Keys, Reals, Rows, ServedPage
 from palate.state.feed_ids import KNOWN_USER, occasion_of
 from palate.storage.served import Trace
 

@@ -10,7 +10,7 @@ from scipy import stats
 from palate.evaluation.simulation.measures import Measures
 from palate.evaluation.simulation.policies import PLAIN, Policy
 from palate.evaluation.world.scenarios import Scenario
-from palate.evaluation.world.shape import Reals
+from palate.records import Reals
 
 NOTICE = (
     "Simulated results: generated users, not real ones. They show how settings behave under "

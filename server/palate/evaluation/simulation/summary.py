@@ -5,7 +5,7 @@ from math import isnan
 import numpy as np
 
 from palate.evaluation.simulation.results import Ratio, Results
-from palate.evaluation.world.shape import Reals
+from palate.records import Reals
 
 # Each total's label and format.
 TOTALS = {

@@ -7,13 +7,12 @@ microseconds since 1970.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate.evaluation.world.generate import World
 from palate.evaluation.world.scenarios import Habits
-from palate.evaluation.world.shape import DAY_SECONDS, Ints, Reals
+from palate.evaluation.world.shape import DAY_SECONDS, Ints
 from palate.evaluation.world.users import NO_TASTE
-from palate.records import SECOND
+from palate.records import SECOND, Mask, Reals
 
 STRANGER = -1  # in place of a user: someone with no tastes
 TASTE_STRENGTHS = np.array([1, 0.8, 0.6])
@@ -23,16 +22,14 @@ TASTE_WIDTH = 0.6  # in sub-topics
 LIKE_SHARES = (0.05, 0.3)
 DISLIKE_SHARE = 0.01  # of examined items with a match of 0
 
-Flags = NDArray[np.bool_]
-
 
 class Reaction(NamedTuple):
     """One entry for each item on the screen. A like is also an engagement."""
 
-    examined: Flags
-    engaged: Flags
-    liked: Flags
-    disliked: Flags
+    examined: Mask
+    engaged: Mask
+    liked: Mask
+    disliked: Mask
     expected: Reals  # the chance that each had of an engagement
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.evaluation.world.items import Items, move_within_topic
-from palate.evaluation.world.shape import DAY_SECONDS, Ints, Reals, Shape
+from palate.evaluation.world.shape import DAY_SECONDS, Ints, Shape
 from palate.evaluation.world.users import NO_TASTE, Users
+from palate.records import Reals
 
 ACTIONS = ("impression", "click", "like", "share", "dislike")
 IMPRESSION = ACTIONS.index("impression")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from palate.evaluation.world.shape import DAY_SECONDS, Ints, Reals, Shape
+from palate.evaluation.world.shape import DAY_SECONDS, Ints, Shape
 from palate.evaluation.world.titles import write_titles
-from palate.records import Floats
+from palate.records import Floats, Reals
 
 FORMATS = ("article", "guide", "video", "gallery")
 # Flattens the very top of the Zipf curve, as no item can have more readers than there are users.

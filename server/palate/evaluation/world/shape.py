@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 DAY_SECONDS = 86_400
 
 Ints = NDArray[np.int64]
-Reals = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

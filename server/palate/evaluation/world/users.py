@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from palate.evaluation.world.items import Items
-from palate.evaluation.world.shape import Ints, Reals, Shape
+from palate.evaluation.world.shape import Ints, Shape
+from palate.records import Reals
 
 GENDERS = ("f", "m")
 MAX_TASTES = 3

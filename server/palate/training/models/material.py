@@ -10,11 +10,13 @@ from palate.progress import Say
 from palate.records import Item, Review, Triple
 from palate.training.dataset import Likes
 
+Triples = NDArray[np.int32]  # rows of head, relation and tail
+
 
 class Graph(NamedTuple):
     """The first entities are the material's items, in order."""
 
-    triples: NDArray[np.int32]  # distinct rows of head, relation and tail
+    triples: Triples  # distinct
     entities: list[str]
     relations: list[str]
     implied: bool  # by authors, categories and attributes, since none was imported

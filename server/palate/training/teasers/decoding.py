@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from palate.records import Floats
+from palate.records import Floats, Mask
 from palate.training.teasers.english import FUNCTION_WORDS
 
 Tokens = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 # From each draft's last place [items, drafts, 1] to the logits of its next [items, drafts, 1, n].
 Step = Callable[[Tokens], Floats]
 

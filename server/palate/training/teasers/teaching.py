@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from palate.records import Floats, Item
+from palate.records import Floats, Item, Mask
 from palate.training.loop import Fitted, Schedule, fit
 from palate.training.teasers import decoding, reward
-from palate.training.teasers.decoding import BLANK, START, TEMPERATURE, Batch, Mask, Tokens
+from palate.training.teasers.decoding import BLANK, START, TEMPERATURE, Batch, Tokens
 from palate.training.teasers.guard import Guard
 from palate.training.teasers.lessons import Lesson, lessons_from
 from palate.training.teasers.network import Network

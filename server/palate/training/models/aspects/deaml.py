@@ -12,10 +12,9 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from palate._ext.aspects import PRAISE
-from palate.bundle import aspects as files
+from palate.bundle.aspects import model as files
 from palate.bundle.spaces import ITEMS_FILE, MODEL_FILE, packed
-from palate.records import Keys
-from palate.training.dataset import Mask
+from palate.records import Keys, Mask
 from palate.training.loop import Schedule, device_of, fit, seeded
 from palate.training.models.aspects.evidence import Evidence, Places, Reviewed
 from palate.training.models.aspects.features import Feature

@@ -10,9 +10,8 @@ from scipy.sparse import csr_array, diags_array, hstack
 from torch import Tensor
 
 from palate.bundle.projection import unit
-from palate.records import Floats, Keys, Review
+from palate.records import Floats, Keys, Mask, Review
 from palate.storage.reviews import MAX_REVIEWS
-from palate.training.dataset import Mask
 from palate.training.models.aspects.features import Mentions
 from palate.training.models.aspects.network import (
     ITEM_SHRINKAGE,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from palate.bundle.aspect_words import STOP, Finder, words_of
-from palate.bundle.opinions import FUNCTION_WORDS, OPINIONS, sentiment, word_set
+from palate.bundle.aspects.opinions import FUNCTION_WORDS, OPINIONS, sentiment, word_set
+from palate.bundle.aspects.words import STOP, Finder, words_of
 from palate.records import Review
 from palate.storage.reviews import MAX_CHARACTERS
 

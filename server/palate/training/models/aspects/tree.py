@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from palate._ext.aspects import MAX_NODES
-from palate.bundle.aspect_words import Tree, words_of
+from palate.bundle.aspects.words import Tree, words_of
 from palate.bundle.projection import unit
 from palate.ingest.columns import plain
 from palate.records import Floats, Triple

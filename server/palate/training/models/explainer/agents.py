@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot
 
 from palate._ext.tables import DIMENSIONS
-from palate.bundle.explainer_reader import (
+from palate.bundle.explainer.reader import (
     COMPONENT_WIDTH,
     ITEM_WIDTH,
     LENGTH,

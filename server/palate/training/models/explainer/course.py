@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from palate._ext.tables import DIMENSIONS
-from palate.training.dataset import Mask
+from palate.records import Mask
 from palate.training.loop import Schedule, device_of, fit
 from palate.training.models.explainer.agents import Agents, Predictor, present, presentation
 from palate.training.models.explainer.lessons import Batch, Lessons

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from palate.bundle.explainer_reader import (
+from palate.bundle.explainer.reader import (
     COMPONENT_WIDTH,
     COMPONENTS,
     LENGTH,

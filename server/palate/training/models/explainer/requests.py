@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.bundle.explainer_reader import LIKES_READ
+from palate.bundle.explainer.reader import LIKES_READ
 from palate.config import FeedSettings
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking

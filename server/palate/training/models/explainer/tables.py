@@ -12,9 +12,9 @@ import torch
 from scipy.sparse import csr_matrix, diags, hstack
 
 from palate._ext.tables import DIMENSIONS
-from palate.bundle import explainer_reader as reader
-from palate.bundle.explainer_reader import Evidence, word_places
-from palate.bundle.explainer_sentences import word_hashes
+from palate.bundle.explainer import reader
+from palate.bundle.explainer.reader import Evidence, word_places
+from palate.bundle.explainer.sentences import word_hashes
 from palate.bundle.projection import unit
 from palate.bundle.schema import number_in
 from palate.ingest.spellings import is_absent

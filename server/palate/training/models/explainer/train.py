@@ -8,8 +8,8 @@ from time import monotonic
 
 import torch
 
-from palate.bundle.explainer import MODEL_FILE
-from palate.bundle.explainer_reader import COMPONENT_WIDTH, COMPONENTS, Profiles, Reader
+from palate.bundle.explainer.model import MODEL_FILE
+from palate.bundle.explainer.reader import COMPONENT_WIDTH, COMPONENTS, Profiles, Reader
 from palate.feed.ranking import Ranking
 from palate.progress import Say
 from palate.storage.reviews import with_reviews

@@ -20,12 +20,11 @@ from palate.training.models.graph.link_prediction import (
     TAIL,
     LinkMetrics,
     LinkPrediction,
-    Triples,
     contrasted,
     split_off,
 )
 from palate.training.models.graph.scores import SCORERS, TripleScorer
-from palate.training.models.material import Graph
+from palate.training.models.material import Graph, Triples
 
 _GROUP = 16  # triples of one relation, which share their corruptions
 _CORRUPTIONS = 32

@@ -10,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-Triples = NDArray[np.int32]
+from palate.training.models.material import Triples
+
 Scores = Callable[[Tensor, Tensor, Tensor], Tensor]  # as TripleScorer.forward
 
 HEAD, RELATION, TAIL = range(3)

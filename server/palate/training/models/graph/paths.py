@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate.bundle.paths import EDGES_FILE, NAMES_FILE
-from palate.training.models.material import Graph
+from palate.records import Mask
+from palate.training.models.material import Graph, Triples
 
 _EDGES = 16
 _NAME_CHARACTERS = 60
@@ -34,7 +34,7 @@ def save_paths(graph: Graph, items: int, folder: Path) -> None:
     np.save(folder / NAMES_FILE, np.array([name[:_NAME_CHARACTERS].encode() for name in names]))
 
 
-def _private(graph: Graph, triples: NDArray[np.int32]) -> NDArray[np.bool_]:
+def _private(graph: Graph, triples: Triples) -> Mask:
     """A relation that often leads to known people also leads to deleted and unknown ones."""
     private = np.array([name in graph.private for name in graph.entities])
     relations, tails = np.unique(triples[:, 1:], axis=0).T

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from math import isfinite
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate.bundle.schema import number_in
 from palate.errors import InputError
@@ -14,7 +13,7 @@ from palate.ingest.spellings import is_absent
 from palate.records import Item, keys_of
 from palate.training.attributes import Survey
 from palate.training.dataset import Dataset
-from palate.training.models.material import Graph
+from palate.training.models.material import Graph, Triples
 
 MAX_TRIPLES = 2_000_000
 MAX_RELATIONS = 1000  # TransR and NTN keep matrices for each
@@ -127,7 +126,7 @@ def _bounded(graph: Graph, items: int) -> Graph:
     )
 
 
-def _table(triples: Iterable[tuple[int, int, int]]) -> NDArray[np.int32]:
+def _table(triples: Iterable[tuple[int, int, int]]) -> Triples:
     return np.fromiter(triples, np.dtype((np.int32, 3)))
 
 

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from palate.training.models.material import Triples
 from palate.training.models.second_pass.entity_linking import Linker, words_of
 from palate.training.models.second_pass.network import (
     ATTENDED,
     MASKED,
     GraphNetwork,
-    Triples,
     edges_from,
     embedding,
 )

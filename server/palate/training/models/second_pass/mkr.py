@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from palate.training.models.second_pass.network import GraphNetwork, Pool, Triples, embedding
+from palate.training.models.material import Triples
+from palate.training.models.second_pass.network import GraphNetwork, Pool, embedding
 
 
 class CrossCompress(nn.Module):

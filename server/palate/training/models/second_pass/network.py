@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from palate.bundle.second_pass import HISTORY
+from palate.training.models.material import Triples
 
 MASKED = -1e4
 ATTENDED = 30  # of the latest likes, since attention costs far more than a mean
-Triples = NDArray[np.int32]
 
 
 class Network(nn.Module):

@@ -5,12 +5,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from palate.training.models.material import Triples
 from palate.training.models.second_pass.network import (
     ATTENDED,
     MASKED,
     GraphNetwork,
     Pool,
-    Triples,
     edges_from,
     embedding,
 )

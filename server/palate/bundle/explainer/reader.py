@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate._ext.tables import DIMENSIONS
-from palate.bundle.explainer_sentences import quotable, reading_ease, word_hashes
-from palate.bundle.opinions import text_sentiment
+from palate.bundle.aspects.opinions import text_sentiment
+from palate.bundle.explainer.sentences import quotable, reading_ease, word_hashes
 from palate.bundle.projection import unit
 from palate.records import Floats, key_of
 from palate.storage.reviews import reviews_in

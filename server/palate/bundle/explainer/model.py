@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from palate.bundle.explainer_reader import Evidence, Profiles, Reader
+from palate.bundle.explainer.reader import Evidence, Profiles, Reader
+from palate.onnx_models import open_model
 from palate.storage.store import Profile
-
-__all__ = ["MODEL_FILE", "Evidence", "Explainer"]
 
 MODEL_FILE = "model.onnx"
 
@@ -14,8 +13,6 @@ class Explainer:
     """Threads may share one."""
 
     def __init__(self, folder: Path) -> None:
-        from palate.onnx_models import open_model
-
         self._reader, self._model = Reader(folder), open_model(folder / MODEL_FILE, 1)
 
     def explain(

@@ -7,8 +7,9 @@ from msgspec import json
 
 from palate._ext.aspects import INTERESTS, Picker
 from palate._ext.tables import DIMENSIONS
-from palate.bundle.aspect_words import Finder, Tree, words_of
+from palate.bundle.aspects.words import Finder, Tree, words_of
 from palate.bundle.spaces import ITEMS_FILE, MODEL_FILE
+from palate.onnx_models import open_model
 from palate.records import Floats, Rows, Table
 from palate.storage.reviews import reviews_in
 
@@ -24,8 +25,6 @@ class Aspects:
     """Threads may share one."""
 
     def __init__(self, folder: Path) -> None:
-        from palate.onnx_models import open_model
-
         def mapped(name: str) -> Table:
             return np.asarray(np.load(folder / name, "r"))
 

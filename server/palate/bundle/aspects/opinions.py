@@ -1,6 +1,6 @@
 """What an English review says of a feature. It would sooner miss an opinion than make one up."""
 
-from palate.bundle.aspect_words import STOP, words_of
+from palate.bundle.aspects.words import STOP, words_of
 
 
 def word_set(text: str) -> frozenset[str]:

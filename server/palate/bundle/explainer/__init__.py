@@ -1,0 +1,1 @@
+"""The explainer in service, and the inputs that it shares with training."""
