@@ -40,7 +40,7 @@ _EXTRAS = dict.fromkeys(_TRAINING_LIBRARIES, "train") | {"ray": "ray"}
 _EXTRAS |= dict.fromkeys(("confluent_kafka", "fsspec", "hiredis", "redis"), "cluster")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="palate", description="A feed-ranking server.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
@@ -52,7 +52,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             )
         module.add_arguments(command)
         command.set_defaults(run=module.run, command=name)
-    arguments = parser.parse_args(argv)
+    return parser.parse_args(argv)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(argv)
     try:
         with _in_step(arguments.command, getattr(arguments, "data", None)):
             arguments.run(arguments)

@@ -4,6 +4,7 @@ import io
 import shlex
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from functools import partial
 from pathlib import Path
 
 from palate.ingest.options import DATE_ORDERS, TIME_UNITS
@@ -38,11 +39,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--column",
-        type=_column,
+        type=partial(_pair, "FIELD=HEADER, as in item_id=isbn"),
         action="append",
         default=[],
         metavar="FIELD=HEADER",
         help="read a field from a column of another name, as in item_id=isbn",
+    )
+    parser.add_argument(
+        "--action",
+        type=partial(_pair, "YOURS=OURS, as in view=impression"),
+        action="append",
+        default=[],
+        metavar="YOURS=OURS",
+        help="read one of the files' actions as another, as in view=impression",
     )
     parser.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
     parser.add_argument(
@@ -76,6 +85,7 @@ def run(arguments: Namespace) -> None:
         reviews=arguments.reviews,
         replace_graph=arguments.replace_graph,
         columns=dict(arguments.column),
+        actions={theirs.lower(): ours for theirs, ours in arguments.action},
         encoding=arguments.encoding,
         skip_bad_rows=arguments.skip_bad_rows,
         plain_quotes=arguments.plain_quotes,
@@ -90,11 +100,11 @@ def run(arguments: Namespace) -> None:
     print(f"Next: palate train --data {shlex.quote(str(arguments.data))}")
 
 
-def _column(text: str) -> tuple[str, str]:
-    field, _, header = text.partition("=")
-    if not field or not header:
-        raise ArgumentTypeError("write FIELD=HEADER, as in item_id=isbn")
-    return field.strip(), header.strip()
+def _pair(form: str, text: str) -> tuple[str, str]:
+    name, _, meaning = text.partition("=")
+    if not name or not meaning:
+        raise ArgumentTypeError(f"write {form}")
+    return name.strip(), meaning.strip()
 
 
 def _show(summary: ImportSummary) -> None:

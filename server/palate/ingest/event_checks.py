@@ -76,7 +76,9 @@ def _place_actions(work: Workspace, source: Source, actions: Mapping[str, float]
 
     def place(spelling: str) -> int:
         with suppress(InputError):
-            return list(actions).index(rules.known_action(spelling, actions))
+            return list(actions).index(
+                rules.known_action(work.options.action_of(spelling), actions)
+            )
         return -1
 
     work.sql.execute(
@@ -119,6 +121,7 @@ def _cause(work: Workspace, source: Source, actions: Mapping[str, float], cells:
     try:
         rules.check_id(user_id, source.title("user_id"))
         default = rules.SEARCH if query else ""
+        action = work.options.action_of(action)
         action = rules.known_action(action, actions) if action.strip(" ") else default
         if item_id or action != rules.SEARCH:
             rules.check_id(item_id, source.title("item_id"))

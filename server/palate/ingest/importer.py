@@ -19,7 +19,7 @@ from palate.ingest.graph_files import triple_records
 from palate.ingest.options import DATE_ORDERS, TIME_UNITS, ImportOptions
 from palate.ingest.relation_files import relation_records
 from palate.ingest.report import ImportSummary
-from palate.ingest.rules import MAX_FLOAT
+from palate.ingest.rules import MAX_FLOAT, known_action
 from palate.ingest.tables import Workspace, connect
 from palate.progress import progress_bar
 from palate.records import Events, Items, Record, Relations, Reviews, Triples, Users, wall_clock
@@ -56,6 +56,8 @@ def import_files(
             "nothing to import; pass --items, --users, --events, --follows, --graph or --reviews"
         )
     actions = load_settings(data).actions
+    for action in chosen.actions.values():
+        known_action(action, actions)
     summary = ImportSummary()
 
     def checked_records() -> Generator[Record, None, None]:

@@ -21,7 +21,7 @@ _ZONE_HOURS = {
 _CLOCK = re.compile(
     r"(?:t|:|\bat |(?<![\d:]))(\d{1,2})(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]\.?m))"
     rf" ?(?:([ap])\.?m\.?)? ?({'|'.join(_ZONE_HOURS)})? ?"
-    r"(?:([-+])(\d\d?):?(\d\d)?(?: utc| gmt)?)?(?![\d:])"
+    r"(?:([-+])(\d\d?):?(\d\d)?(?: utc| gmt| [a-z]+$| [-+]\d+$)?)?(?![\d:])"
 )
 _WEEKDAY_OR_SUFFIX = re.compile(
     r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bof\b|\(.*\)$"

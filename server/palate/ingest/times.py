@@ -15,6 +15,7 @@ UNREADABLE = MAX_TIME + 1
 # Fewer seconds than this lie before March 1973: more likely a counter or a placeholder.
 _SMALL = 1e8
 _SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 to 2100
+_UNSET = "0001-01-01"  # what Go and .NET write for no time
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)?)?)?"
 _NUMERIC_DATE = (
     r"(?i)^\W*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*)?(?:\d+:[\d:]+(?: ?[ap]m)?\W+)?"
@@ -60,6 +61,7 @@ def add_times(work: Workspace, source: Source, field: str) -> None:
         f"""CREATE OR REPLACE TABLE source AS SELECT * EXCLUDE (text, number), CASE
             WHEN isfinite(number) THEN coalesce(
                 try(least({_number_time(work, source, field)}, {UNREADABLE})::BIGINT), {UNREADABLE})
+            WHEN starts_with(text, '{_UNSET}') THEN NULL
             WHEN regexp_full_match(text, '{_ISO}') THEN
                 coalesce(epoch_us(try_cast(text AS TIMESTAMPTZ)), {UNREADABLE})
             WHEN NOT list_contains(?, lower(text)) THEN {UNREADABLE}
