@@ -1,42 +1,48 @@
-"""The manual's examples and counts are true."""
+"""The manual's links, tables and counts are true."""
 
 import re
-from pathlib import Path
 
 from google.protobuf import json_format
 from msgspec import structs
 
 from palate._ext.features import FEATURES
 from palate.api.filters import filter_of
-from palate.config import FeedSettings, ModelSettings, Quotas, parse_settings
+from palate.config import (
+    ACTION_WEIGHTS,
+    EncoderSettings,
+    FeedSettings,
+    ModelSettings,
+    Quotas,
+    RankerSettings,
+)
 from palate.config.reasons import ENGLISH
+from palate.config.server import ServerSettings
+from palate.config.upkeep import UpkeepSettings
 from palate.v1.feed_pb2 import GetFeedRequest
+from tests.manual import PAGES, ROOT, examples
 
-DOCS = Path(__file__).parent.parent / "docs"
-
-
-def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
+DOCS = ROOT / "docs"
 
 
-def test_the_example_settings_load_and_every_feed_key_is_described():
-    settings = parse_settings(example("settings.md", "toml").encode(), DOCS)
-    assert settings.feeds["front_page"].sources.fresh == 60 and settings.actions["purchase"] == 5
-    text = (DOCS / "settings.md").read_text()
-    keys = (*FeedSettings.__struct_fields__, *ModelSettings.__struct_fields__)
-    assert all(f"| `{key}" in text for key in keys)
+def test_the_settings_page_has_every_key_and_no_other():
+    rows = re.findall(r"(?m)^\| (`.*?) \|", (DOCS / "settings.md").read_text())
+    described = {key for row in rows for key in re.findall(r"`(.*?)`", row)}
+    keys = {"sources.NAME", *ACTION_WEIGHTS}
+    for table in (FeedSettings, ModelSettings, ServerSettings, UpkeepSettings):
+        keys |= set(table.__struct_fields__) - {"sources"}
+    for name, table in (("encoder", EncoderSettings), ("ranker", RankerSettings)):
+        keys |= {f"{name}.{key}" for key in table.__struct_fields__}
+    assert described == keys
 
 
-def test_the_templates_and_the_examples_of_the_other_tables_are_the_real_ones():
+def test_the_templates_are_the_real_ones():
     text = (DOCS / "explanations.md").read_text()
     for name, template in ENGLISH.items():
         assert f"| `{name}` | {template} |" in text or f"`{name}`" in text.partition("```")[2]
-    assert "de" in parse_settings(example("explanations.md", "toml").encode(), DOCS).reasons
-    assert parse_settings(example("cluster.md", "toml").encode(), DOCS).cluster.kafka
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
-    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+    for page in (*(ROOT / name for name in PAGES), *ROOT.glob("clients/*/README.md")):
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
@@ -46,7 +52,8 @@ def test_every_link_leads_to_a_file_and_a_heading():
 
 
 def test_the_example_filter_is_valid():
-    request = json_format.Parse(f'{{"filter": {example("api.md", "json")}}}', GetFeedRequest())
+    (example,) = examples("docs/api.md", "Filters")
+    request = json_format.Parse(f'{{"filter": {example.code}}}', GetFeedRequest())
     assert len(filter_of(request).all_of) == 4
 
 
@@ -54,3 +61,19 @@ def test_the_quotas_and_the_feature_count_are_the_real_ones():
     text = (DOCS / "ranking.md").read_text()
     assert f"on {len(FEATURES)} features" in text
     assert all(f"| `{name}` | {quota}" in text for name, quota in structs.asdict(Quotas()).items())
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page for page in PAGES[1:] if f"]({page})" not in readme] == []
+
+
+def test_each_published_method_has_its_modules_and_a_result():
+    table = (DOCS / "ranking.md").read_text().partition("## Published methods")[2]
+    rows = re.findall(r"(?m)^\| .*\|(.*)\|(.*)\|$", table)[1:]
+    assert len(rows) > 20
+    for modules, result in rows:
+        assert re.search(r"\]\((benchmarks|methods)\.md#|Not measured", result), result
+        for module in modules.replace("`", "").split(","):
+            home = "ext/palate/_ext" if ".pyx" in module else "server/palate"
+            assert (ROOT / home / module.strip()).exists(), module

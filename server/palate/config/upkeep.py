@@ -1,4 +1,4 @@
-"""The [upkeep] table: scheduled training and retention. docs/upkeep.md describes it."""
+"""The [upkeep] table: scheduled training and retention. docs/settings.md describes it."""
 
 from typing import Annotated
 
