@@ -82,7 +82,7 @@ def test_the_transport_has_limits_too(server):
     assert outcome(call, b"", metadata=[("baggage", "x" * 17_000)])[0] == "RESOURCE_EXHAUSTED"
     assert outcome(call, b"", metadata=[("baggage", "x" * 15_000)])[0] == "OK"
     assert outcome(server.channel.unary_unary(PATHS["GetFeed"]), nested(48))[0] == "OK"
-    assert outcome(server.channel.stream_unary(PATHS["GetFeed"]), iter([]))[0] == "INVALID_ARGUMENT"
+    assert outcome(server.channel.stream_unary(PATHS["GetFeed"]), iter([]))[0] == "CANCELLED"
     assert (
         outcome(server.channel.unary_unary("/palate.v1.FeedService/No"), b"")[0] == "UNIMPLEMENTED"
     )
@@ -140,6 +140,21 @@ def test_stuck_writes_are_shed_and_dropped_while_feeds_go_on(server):
         )
     assert server.act("patient", "like", "b").recorded == 1
     eventually(lambda: "writes" in server.entries("lane"))
+
+
+def test_a_write_that_is_cancelled_while_it_waits_is_not_made(server):
+    stalled = [server.stall(PATHS["UpsertUsers"]) for _ in range(8)]
+    request = data_pb2.UpsertUsersRequest(users=[{"user_id": "impatient"}])
+    eventually(lambda: server.writes.UpsertUsers.future(request, timeout=0.3).exception())
+    position, call = server.status().log_position, server.writes.UpsertUsers.future(request)
+    server.health()  # on the same connection, so the write is there by now
+    call.cancel()
+    eventually(lambda: server.writes.UpsertUsers.future(request, timeout=0.3).exception())
+    for held, finish in stalled:
+        finish(b"")
+        held.result()
+    eventually(lambda: server.metric("calls_total", method="UpsertUsers", code="CANCELLED"))
+    assert server.status().log_position == position
 
 
 def test_feeds_that_keep_coming_too_fast_are_shed_cleanly(server):

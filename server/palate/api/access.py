@@ -13,6 +13,7 @@ from palate.errors import InputError
 from palate.state.control import LOCKED, Control
 
 Need = Literal[Scope, "any", "nothing"]  # of a caller: a key with a scope, any key, or none
+Headers = tuple[tuple[str, str | bytes], ...]
 _log = logging.getLogger(__name__)
 
 
@@ -102,7 +103,7 @@ class Keyring:
             self._keys, self._failures = keys, 0
         self._needed = True
 
-    def refusal(self, headers: "tuple[tuple[str, str | bytes], ...]", need: Need) -> Refusal | None:
+    def refusal(self, headers: Headers, need: Need) -> Refusal | None:
         if not self._needed or need == "nothing":
             return None
         if (keys := self._keys) is None:

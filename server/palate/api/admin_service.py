@@ -3,9 +3,8 @@
 import os
 from dataclasses import asdict
 
-import grpc
-
 from palate.api.marks import page_of_marks
+from palate.api.transport import Call
 from palate.api.users import described
 from palate.bundle.listing import described_bundles
 from palate.bundle.shelf import is_rolled_back
@@ -24,7 +23,7 @@ class AdminService:
         self._live, self._store = live, store
 
     def GetStatus(
-        self, request: admin_pb2.GetStatusRequest, context: grpc.ServicerContext
+        self, request: admin_pb2.GetStatusRequest, call: Call
     ) -> admin_pb2.GetStatusResponse:
         scene, words = self._live.current(), self._live.control.words
         generation, position = scene.generation, self._store.last_position()
@@ -43,7 +42,7 @@ class AdminService:
         )
 
     def ListBundles(
-        self, request: admin_pb2.ListBundlesRequest, context: grpc.ServicerContext
+        self, request: admin_pb2.ListBundlesRequest, call: Call
     ) -> admin_pb2.ListBundlesResponse:
         served = {generation.bundle.name for generation in self._live.current().generations}
         response = admin_pb2.ListBundlesResponse(rolled_back=is_rolled_back(self._live.data))
@@ -62,13 +61,11 @@ class AdminService:
         return response
 
     def ListMarkedItems(
-        self, request: admin_pb2.ListMarkedItemsRequest, context: grpc.ServicerContext
+        self, request: admin_pb2.ListMarkedItemsRequest, call: Call
     ) -> admin_pb2.ListMarkedItemsResponse:
         return page_of_marks(self._store, request)
 
-    def GetUser(
-        self, request: admin_pb2.GetUserRequest, context: grpc.ServicerContext
-    ) -> admin_pb2.GetUserResponse:
+    def GetUser(self, request: admin_pb2.GetUserRequest, call: Call) -> admin_pb2.GetUserResponse:
         stored = self._store.profile(key_of(check_id(request.user_id, "user_id")))
         generation = self._live.current().generation
         ranking = generation.borrow()

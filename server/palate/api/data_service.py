@@ -1,8 +1,7 @@
 """DataService: validate, write, and wait until a change to the catalogue is in effect."""
 
-import grpc
-
 from palate.api.marks import mark_message
+from palate.api.transport import Call
 from palate.feed.live import Live
 from palate.ingest import calls
 from palate.ingest.uploads import attach_uploads
@@ -24,7 +23,7 @@ class DataService:
         self._live, self._store, self._memory = live, store, memory
 
     def UpsertItems(
-        self, request: data_pb2.UpsertItemsRequest, context: grpc.ServicerContext
+        self, request: data_pb2.UpsertItemsRequest, call: Call
     ) -> data_pb2.UpsertItemsResponse:
         now = wall_clock()
         record = calls.items_record(request, now)
@@ -35,21 +34,21 @@ class DataService:
             self._require_room()
         with_media = attach_uploads(self._live.data, self._store, request, record)
         if record.items:
-            self._apply(record, context)
+            self._apply(record, call)
         marks = marked_items(self._store.media_index(), with_media) if with_media else ()
         return data_pb2.UpsertItemsResponse(marked_items=list(map(mark_message, marks)))
 
     def DeleteItems(
-        self, request: data_pb2.DeleteItemsRequest, context: grpc.ServicerContext
+        self, request: data_pb2.DeleteItemsRequest, call: Call
     ) -> data_pb2.DeleteItemsResponse:
         record = calls.deletions_record(request)
         if record.item_ids:
             scrape_room(self._live.data)
-            self._apply(record, context)
+            self._apply(record, call)
         return data_pb2.DeleteItemsResponse()
 
     def UpsertUsers(
-        self, request: data_pb2.UpsertUsersRequest, context: grpc.ServicerContext
+        self, request: data_pb2.UpsertUsersRequest, call: Call
     ) -> data_pb2.UpsertUsersResponse:
         record = calls.users_record(request)
         if record.users:
@@ -58,7 +57,7 @@ class DataService:
         return data_pb2.UpsertUsersResponse()
 
     def RecordEvents(
-        self, request: data_pb2.RecordEventsRequest, context: grpc.ServicerContext
+        self, request: data_pb2.RecordEventsRequest, call: Call
     ) -> data_pb2.RecordEventsResponse:
         actions, burst = self._live.current().settings.actions, self._live.control.words[BURST]
         record = calls.events_record(request, actions, wall_clock(), burst)
@@ -68,7 +67,7 @@ class DataService:
         return data_pb2.RecordEventsResponse(recorded=recorded, repeats=receipt.repeats)
 
     def UpdateRelations(
-        self, request: data_pb2.UpdateRelationsRequest, context: grpc.ServicerContext
+        self, request: data_pb2.UpdateRelationsRequest, call: Call
     ) -> data_pb2.UpdateRelationsResponse:
         record = calls.relations_record(request)
         record.received = wall_clock()
@@ -78,7 +77,7 @@ class DataService:
         return data_pb2.UpdateRelationsResponse()
 
     def MergeUsers(
-        self, request: data_pb2.MergeUsersRequest, context: grpc.ServicerContext
+        self, request: data_pb2.MergeUsersRequest, call: Call
     ) -> data_pb2.MergeUsersResponse:
         record = calls.merge_record(request, wall_clock())
         self._require_room()
@@ -88,7 +87,7 @@ class DataService:
         return data_pb2.MergeUsersResponse()
 
     def DeleteUser(
-        self, request: data_pb2.DeleteUserRequest, context: grpc.ServicerContext
+        self, request: data_pb2.DeleteUserRequest, call: Call
     ) -> data_pb2.DeleteUserResponse:
         record = calls.erasure_record(request, wall_clock())
         scrape_room(self._live.data)
@@ -106,8 +105,8 @@ class DataService:
             # A merge matters only to a later erasure, which takes it to the disk.
             append_journal(path, [Entry.of(record)], durable=isinstance(record, Erasure))
 
-    def _apply(self, record: Items | Deletions, context: grpc.ServicerContext) -> None:
+    def _apply(self, record: Items | Deletions, call: Call) -> None:
         position = write(self._store, record).position
         self._live.control.await_applied(
-            position, min(context.time_remaining(), _LONGEST_WAIT_SECONDS)
+            position, min(call.time_remaining(), _LONGEST_WAIT_SECONDS)
         )

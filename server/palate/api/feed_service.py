@@ -3,11 +3,10 @@
 from functools import partial
 from operator import add
 
-import grpc
-
 from palate._ext.pages import encode_field, encode_items
 from palate.api.explanations import described, explained, feed_of, row_of, served_page
 from palate.api.filters import filter_of
+from palate.api.transport import Call
 from palate.config import MAX_CANDIDATES, SOURCES
 from palate.errors import InputError
 from palate.feed.given import rank_given
@@ -34,18 +33,16 @@ class FeedService:
     def __init__(self, feeds: Feeds) -> None:
         self._feeds, self._teasers = feeds, TeaserPicker(feeds.live.data)
 
-    def GetFeed(self, request: feed_pb2.GetFeedRequest, context: grpc.ServicerContext) -> bytes:
-        asked = _translated(request, _within(request.page_size, "page_size", *_PAGE_SIZES), context)
+    def GetFeed(self, request: feed_pb2.GetFeedRequest, call: Call) -> bytes:
+        asked = _translated(request, _within(request.page_size, "page_size", *_PAGE_SIZES), call)
         show = partial(self._shown, asked, self._wording(request) if request.explain else None)
         items, feed_id, degraded, token = self._feeds.page(asked, request.page_token, show)
         rest = feed_pb2.GetFeedResponse(next_page_token=token, feed_id=feed_id, degraded=degraded)
         # Two encoded messages, end to end, are the message with the fields of both.
         return items + rest.SerializeToString()
 
-    def GetRows(
-        self, request: feed_pb2.GetRowsRequest, context: grpc.ServicerContext
-    ) -> feed_pb2.GetRowsResponse:
-        asked = _translated(request, _within(request.row_size, "row_size", *_ROW_SIZES), context)
+    def GetRows(self, request: feed_pb2.GetRowsRequest, call: Call) -> feed_pb2.GetRowsResponse:
+        asked = _translated(request, _within(request.row_size, "row_size", *_ROW_SIZES), call)
         count = _within(request.row_count, "row_count", *_ROW_COUNTS)
         response, wording = feed_pb2.GetRowsResponse(), self._wording(request)
         show = partial(self._shown, asked, wording if request.explain else None)
@@ -60,14 +57,14 @@ class FeedService:
         return response
 
     def RankItems(
-        self, request: feed_pb2.RankItemsRequest, context: grpc.ServicerContext
+        self, request: feed_pb2.RankItemsRequest, call: Call
     ) -> feed_pb2.RankItemsResponse:
         _within(len(request.item_ids), "the number of item_ids", 0, MAX_CANDIDATES)
         asked = Request(
             request.user_id,
             request.feed or "home",
             wall_clock(),
-            seconds_left=context.time_remaining,
+            seconds_left=call.time_remaining,
         )
         user, response = user_key(request.user_id), feed_pb2.RankItemsResponse()
         route = self._feeds.live.current().route(asked.feed, user)
@@ -86,9 +83,7 @@ class FeedService:
             response.items.add(item_id=item_id, score=lowest, source="unknown", propensity=1)
         return response
 
-    def GetSimilarItems(
-        self, request: feed_pb2.GetSimilarItemsRequest, context: grpc.ServicerContext
-    ) -> bytes:
+    def GetSimilarItems(self, request: feed_pb2.GetSimilarItemsRequest, call: Call) -> bytes:
         item_id = check_id(request.item_id, "item_id")
         size = _within(request.page_size, "page_size", *_PAGE_SIZES)
         generation, now = self._feeds.live.current().generation, wall_clock()
@@ -103,10 +98,10 @@ class FeedService:
             generation.give_back(ranking)
 
     def ExplainItem(
-        self, request: feed_pb2.ExplainItemRequest, context: grpc.ServicerContext
+        self, request: feed_pb2.ExplainItemRequest, call: Call
     ) -> feed_pb2.ExplainItemResponse:
         feeds, response, past = self._feeds, feed_pb2.ExplainItemResponse(), None
-        asked = _translated(request, _within(request.page_size, "page_size", *_PAGE_SIZES), context)
+        asked = _translated(request, _within(request.page_size, "page_size", *_PAGE_SIZES), call)
         if request.feed_id:
             past = served_page(feeds.live.data, feeds.store, request.feed_id, request.user_id)
             asked.user_id = past[0].user_id
@@ -143,11 +138,11 @@ class FeedService:
 def _translated(
     request: _Filtered,
     size: int,
-    context: grpc.ServicerContext,
+    call: Call,
 ) -> Request:
     return Request(
         request.user_id, request.feed or "home", wall_clock(), size, filter_of(request),
-        request.exclude_item_ids, context.time_remaining,
+        request.exclude_item_ids, call.time_remaining,
     )  # fmt: skip
 
 

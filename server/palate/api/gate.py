@@ -1,51 +1,119 @@
-"""Lets each call in or refuses it, by its key and by the room in its lane."""
+"""A call from start to end: check its key, queue it, read it, answer it, count it."""
 
-from collections.abc import Callable, Mapping
-from functools import cache
-from typing import Any
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 
 import grpc
-from grpc_health.v1 import health
 
 from palate._ext.meters import Meter, nanoseconds
-from palate.api.access import Keyring
-from palate.api.handlers import OVERLOADED, STOPPING, answering, arrival, count_refusal, refusing
+from palate.api import refusals
+from palate.api.access import Headers, Keyring, Refusal
 from palate.api.lanes import Lane
 from palate.api.methods import METHODS
+from palate.api.transport import Call, Inbox
 
-_HEALTH_WATCH = f"/{health.SERVICE_NAME}/Watch"
-_refusing = cache(refusing)
+_LARGE_QUICK_BYTES, _LARGE_BYTES = 64 << 10, 4 << 10  # such a request may take milliseconds
+_EARLY_SECONDS = 0.005  # by which a caller may give up before its deadline passes here
+_SWITCH_SECONDS = sys.getswitchinterval(), 50e-6  # usually, and beside a large call
+_large_calls: list[None] = []
 
 
-class Gate(grpc.ServerInterceptor):
-    """Runs in gRPC's polling thread, when a call's headers have come."""
+class Gate:
+    """For one lane. A quick call is answered by the thread that took it in, with no hand-over."""
 
     def __init__(
-        self, services: Mapping[str, object], lanes: dict[str, Lane], keyring: Keyring, meter: Meter
+        self,
+        server: grpc.Server,
+        lane: Lane,
+        services: Mapping[str, object],
+        keyring: Keyring,
+        meter: Meter,
     ) -> None:
-        """`services` go by their full names."""
-        self._keyring, self._meter = keyring, meter
-        self._routes = {}
-        for method in METHODS:
-            run, lane = getattr(services[method.service], method.name), lanes[method.lane]
-            self._routes[method.path] = method, lane, answering(method, run, lane, meter)
+        """`services` go by their full names. Their methods return a message, or its bytes."""
+        self.lane, self._keyring, self._meter = lane, keyring, meter
+        self._runs = {
+            method: getattr(services[method.service], method.name)
+            for method in METHODS
+            if method.lane == lane.name
+        }
+        self._inbox = Inbox(server, self._runs)
+        self._pool = ThreadPoolExecutor(lane.kind.room, lane.name)
 
-    def register(self, server: grpc.Server) -> None:
-        """gRPC then queues each method apart, so a flood of one does not delay the others."""
-        for method, _, handler in self._routes.values():
-            server.add_registered_method_handlers(method.service, {method.name: handler})
+    def open(self, threads: int) -> None:
+        self._inbox.open()
+        for _ in range(threads):
+            arguments = self._arrived, self._read
+            threading.Thread(target=self._inbox.deliver, args=arguments, daemon=True).start()
 
-    def intercept_service(self, continuation: Callable[[Any], Any], details: Any) -> Any:
-        path, headers = details
-        if not (route := self._routes.get(path)):  # reflection, or a method that does not exist
-            refusal = self._keyring.refusal(headers, "nothing" if path == _HEALTH_WATCH else "any")
-            return _refusing(refusal) if refusal else continuation(details)
-        method, lane, handler = route
-        now = nanoseconds()
-        if not (refusal := self._keyring.refusal(headers, method.need)):
-            if not lane.closed and lane.admits(now):
-                arrival.set(now)
-                return handler
-            refusal = STOPPING if lane.closed else OVERLOADED
-        count_refusal(self._meter, method, refusal, now)
-        return _refusing(refusal)
+    def _arrived(self, call: Call, headers: Headers) -> None:
+        if refusal := self._keyring.refusal(headers, call.method.need):
+            self._refuse(call, refusal)
+        elif self.lane.closed:
+            self._refuse(call, refusals.STOPPING)
+        else:
+            if not self.lane.kind.quick:
+                call.watch()
+            for shed in self.lane.enter(call):
+                self._refuse(shed, refusals.OVERLOADED)
+            self._read_next(0)
+
+    def _read_next(self, ended: int) -> None:
+        while call := self.lane.take(ended):
+            if call.time_remaining() and not call.cancelled:
+                self.lane.reading[call] = nanoseconds()
+                call.read()
+                return
+            self._drop(call)
+            ended = 1
+
+    def _read(self, call: Call, packed: bytes | None) -> None:
+        del self.lane.reading[call]
+        size, quick = len(packed or b""), self.lane.kind.quick
+        if quick and size < _LARGE_QUICK_BYTES:
+            self._answer(call, packed)
+        else:
+            self._pool.submit(self._answer_beside_feeds, call, packed, size >= _LARGE_BYTES)
+
+    def _answer_beside_feeds(self, call: Call, packed: bytes | None, large: bool) -> None:
+        with _sharing_the_gil() if large else nullcontext():
+            self._answer(call, packed)
+
+    def _answer(self, call: Call, packed: bytes | None) -> None:
+        method = call.method
+        try:
+            if packed is None or not call.time_remaining():
+                return self._drop(call)
+            response = self._runs[method](method.parse(packed), call)
+            reply = response if isinstance(response, bytes) else response.SerializeToString()
+        except Exception as error:
+            self._refuse(call, refusals.refusal_for(error, method.name))
+        else:
+            self._meter.call(method.place, 0, call.arrived)
+            call.reply(reply)
+        finally:
+            self._read_next(1)
+
+    def _drop(self, call: Call) -> None:
+        late = call.time_remaining() < _EARLY_SECONDS
+        self._refuse(call, refusals.LATE if late else refusals.ABANDONED)
+
+    def _refuse(self, call: Call, refusal: Refusal) -> None:
+        if (cause := refusals.SHED_CAUSES.get(refusal)) is not None:
+            self._meter.shed(call.method.place, cause)
+        self._meter.call(call.method.place, refusal.code.value[0], call.arrived)
+        call.refuse(refusal)
+
+
+@contextmanager
+def _sharing_the_gil() -> Iterator[None]:
+    """For a large call. A feed takes the GIL some fifteen times, and would wait 5 ms for each."""
+    _large_calls.append(None)
+    sys.setswitchinterval(_SWITCH_SECONDS[True])
+    try:
+        yield
+    finally:
+        _large_calls.pop()
+        sys.setswitchinterval(_SWITCH_SECONDS[bool(_large_calls)])

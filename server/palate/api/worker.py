@@ -10,8 +10,7 @@ from pathlib import Path
 from random import Random
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_health.v1 import health
 
 from palate._ext.features import FEATURES
 from palate.api.access import Keyring
@@ -20,12 +19,12 @@ from palate.api.data_service import DataService
 from palate.api.feed_service import FeedService
 from palate.api.gate import Gate
 from palate.api.insight.service import InsightService
-from palate.api.lanes import Lane, QuickLane
+from palate.api.lanes import KINDS, Lane
 from palate.api.launch import DRAIN_SECONDS, Launch
 from palate.api.methods import MAX_MESSAGE_BYTES
-from palate.api.symbols import Symbols
+from palate.api.standard import Health, StreamGuard, add_streams
 from palate.api.tls import Certificates
-from palate.config import SOURCES
+from palate.config import SOURCES, cluster_of
 from palate.errors import UnavailableError
 from palate.feed.live import Live
 from palate.feed.scrolls import Scrolls
@@ -63,30 +62,19 @@ def run_worker(
     live, store = Live(data, stopping), open_store(data)
     memory = open_memory(data, store, lambda: live.control.words[APPLIED])
     served, scrolls = ServedLog(data, SOURCES, FEATURES), Scrolls(memory, token_key(data))
-    feeds, checks = Feeds(live, store, served, scrolls, Random(), tracker), health.HealthServicer()
+    feeds = Feeds(live, store, served, scrolls, Random(), tracker)
     own = FeedService(feeds), DataService(live, store, memory), AdminService(live, store)
     services: dict[str, object] = {
         f"palate.v1.{type(each).__name__}": each for each in (*own, InsightService(feeds))
     }
-    for name in services:
-        checks.set(name, health_pb2.HealthCheckResponse.SERVING)
-    services[health.SERVICE_NAME] = checks
+    services[health.SERVICE_NAME] = checks = Health(services)
 
-    # One thread would do for feeds, but a call holds its thread while its request arrives.
-    lanes = {
-        "feeds": QuickLane("feeds", 4, settings.backlog, upload_seconds=5),
-        "writes": Lane("writes", 8, settings.backlog, upload_seconds=120),
-        "admin": Lane("admin", 4, settings.backlog, upload_seconds=10),
-        "insight": Lane("insight", 8, settings.backlog, upload_seconds=10),
-        "health": Lane("health", 4, settings.backlog, upload_seconds=2),
-    }
     keyring = Keyring(data, settings)
-    gate = Gate(services, lanes, keyring, tracker.meter)
-    # This pool is for streams: reflection, and the start of a health watch.
-    server = grpc.server(ThreadPoolExecutor(16), interceptors=[gate], options=_OPTIONS)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection([*services, reflection.SERVICE_NAME], server, Symbols())
-    gate.register(server)
+    guards: list[grpc.ServerInterceptor] = [StreamGuard(keyring)]
+    server = grpc.server(ThreadPoolExecutor(16), interceptors=guards, options=_OPTIONS)
+    add_streams(server, checks, services)
+    lanes = {name: Lane(name, settings.backlog) for name in KINDS}
+    gates = [Gate(server, lane, services, keyring, tracker.meter) for lane in lanes.values()]
     chores = [keyring.reload, *(lane.tend for lane in lanes.values())]
 
     _warm(feeds, stopping)  # before the port opens, and so before health can be green
@@ -100,6 +88,8 @@ def run_worker(
     gc.set_threshold(20_000)
     keyring.reload()
     server.start()
+    for gate in gates:  # in a cluster, one thread ranks while others wait for Valkey
+        gate.open(gate.lane.kind.room if gate.lane.kind.quick and cluster_of(data).kafka else 1)
     on_ready()
     _tend(chores, stopping.wait)
     checks.enter_graceful_shutdown()

@@ -2,12 +2,11 @@
 
 from functools import lru_cache
 
-import grpc
-
 from palate.api.insight.aide import Aide, AideStoppedError
 from palate.api.insight.figures import bandit_history, figures_message
 from palate.api.insight.preview import explained_preview, previewed
 from palate.api.insight.reports import Reports
+from palate.api.transport import Call
 from palate.errors import InputError, NotFoundError
 from palate.feed.serving import Feeds
 from palate.ingest.rules import MAX_ID_BYTES, check_size, quoted
@@ -26,53 +25,47 @@ class InsightService:
         self._aide, self._reports = Aide(self._data, _ERRAND_CPU_SECONDS), Reports(self._data)
         self._thumbnail = lru_cache(_KEPT_THUMBNAILS)(self._new_thumbnail)
 
-    def PreviewFeed(
-        self, request: api.PreviewFeedRequest, context: grpc.ServicerContext
-    ) -> api.PreviewFeedResponse:
+    def PreviewFeed(self, request: api.PreviewFeedRequest, call: Call) -> api.PreviewFeedResponse:
         return previewed(self._feeds, request.preview)
 
     def ExplainPreview(
-        self, request: api.ExplainPreviewRequest, context: grpc.ServicerContext
+        self, request: api.ExplainPreviewRequest, call: Call
     ) -> api.ExplainPreviewResponse:
         return explained_preview(self._feeds, request.preview, request.item_id)
 
-    def ListActiveUsers(
-        self, request: api.ListActiveUsersRequest, context: grpc.ServicerContext
-    ) -> bytes:
+    def ListActiveUsers(self, request: api.ListActiveUsersRequest, call: Call) -> bytes:
         return self._aide.ask("users", check_size(request.query, "query", MAX_ID_BYTES))
 
-    def SearchItems(self, request: api.SearchItemsRequest, context: grpc.ServicerContext) -> bytes:
+    def SearchItems(self, request: api.SearchItemsRequest, call: Call) -> bytes:
         return self._aide.ask("items", check_size(request.query, "query", MAX_ID_BYTES))
 
     def GetThumbnails(
-        self, request: api.GetThumbnailsRequest, context: grpc.ServicerContext
+        self, request: api.GetThumbnailsRequest, call: Call
     ) -> api.GetThumbnailsResponse:
         if (count := len(request.item_ids)) > _MOST_THUMBNAILS:
             raise InputError(f"item_ids has {count:,} entries; send at most {_MOST_THUMBNAILS}")
         response, index = api.GetThumbnailsResponse(), self._feeds.store.media_index()
         for item_id in dict.fromkeys(request.item_ids):
             for kind, digest in index.sql.execute(_FILES_QUERY, (item_id,)).fetchall():
-                if context.is_active() and (jpeg := self._thumbnail(kind, digest)):
+                if not call.cancelled and (jpeg := self._thumbnail(kind, digest)):
                     response.thumbnails.add(item_id=item_id, jpeg=jpeg)
                     break
         return response
 
-    def GetFigures(
-        self, request: api.GetFiguresRequest, context: grpc.ServicerContext
-    ) -> api.GetFiguresResponse:
+    def GetFigures(self, request: api.GetFiguresRequest, call: Call) -> api.GetFiguresResponse:
         return figures_message(self._data)
 
     def GetBanditHistory(
-        self, request: api.GetBanditHistoryRequest, context: grpc.ServicerContext
+        self, request: api.GetBanditHistoryRequest, call: Call
     ) -> api.GetBanditHistoryResponse:
         return bandit_history(self._feeds.live, _hours(request.hours, 1, 24))
 
-    def GetExposure(self, request: api.GetExposureRequest, context: grpc.ServicerContext) -> bytes:
+    def GetExposure(self, request: api.GetExposureRequest, call: Call) -> bytes:
         report, freshness = self._reports.latest("exposure", _hours(request.hours, 24, 720))
         return report + api.GetExposureResponse(freshness=freshness).SerializeToString()
 
     def ListExperiments(
-        self, request: api.ListExperimentsRequest, context: grpc.ServicerContext
+        self, request: api.ListExperimentsRequest, call: Call
     ) -> api.ListExperimentsResponse:
         response = api.ListExperimentsResponse()
         for one in reversed(all_experiments(self._data)):
@@ -85,9 +78,7 @@ class InsightService:
                 entry.stop_time.FromMicroseconds(one.stopped)
         return response
 
-    def GetExperimentReport(
-        self, request: api.GetExperimentReportRequest, context: grpc.ServicerContext
-    ) -> bytes:
+    def GetExperimentReport(self, request: api.GetExperimentReportRequest, call: Call) -> bytes:
         known = {one.name: one for one in all_experiments(self._data)}
         if not (experiment := known.get(request.name or next(reversed(known), ""))):
             raise NotFoundError(f"name: there is no experiment {quoted(request.name)}")
