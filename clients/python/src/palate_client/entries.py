@@ -1,6 +1,6 @@
 """What the writes take: plain dicts with the fields of data.proto. None means absent."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Required, TypedDict
@@ -52,31 +52,37 @@ class Relation(TypedDict, total=False):
 
 def stamp(events: Iterable[Event]) -> list[Event]:
     """Copies that all have an id and a time, and so count once however often they are sent."""
-    now = datetime.now(UTC)
+    now, prefix = datetime.now(UTC), uuid4().hex
     return [
         {
             **event,
-            "event_id": event.get("event_id") or uuid4().hex,
+            "event_id": event.get("event_id") or f"{prefix}{place:x}",
             "event_time": event.get("event_time") or now,
         }
-        for event in events
+        for place, event in enumerate(events)
     ]
 
 
 def message_fields(entry: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _field(name, value) for name, value in entry.items() if value is not None}
+    """Protobuf takes None as absent."""
+    fields = dict(entry)
+    for name in _CONVERTERS.keys() & fields:
+        if (value := fields[name]) is not None:
+            fields[name] = _CONVERTERS[name](value, name)
+    return fields
 
 
-def _field(name: str, value: Any) -> Any:
-    match name:
-        case "created" | "expires" | "event_time":
-            return timestamp_of(value, name)
-        case "categories":
-            return names_of(value, name)
-        case "attributes":
-            return {key: text_of(each) for key, each in value.items() if each is not None}
-        case "image" | "video":
-            return content_of(value, name)
-        case "kind":
-            return f"RELATION_KIND_{value}".upper()
-    return value
+def _texts(attributes: Mapping[str, Scalar | None], field: str) -> dict[str, str]:
+    return {name: text_of(value) for name, value in attributes.items() if value is not None}
+
+
+_CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
+    "created": timestamp_of,
+    "expires": timestamp_of,
+    "event_time": timestamp_of,
+    "categories": names_of,
+    "attributes": _texts,
+    "image": content_of,
+    "video": content_of,
+    "kind": lambda kind, field: f"RELATION_KIND_{kind}".upper(),
+}

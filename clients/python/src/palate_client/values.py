@@ -1,14 +1,13 @@
 """Python values as protobuf fields."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-
-from google.protobuf.timestamp_pb2 import Timestamp
 
 from palate_client.batches import MAX_REQUEST_BYTES
 
 Scalar = str | int | float | bool
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def text_of(value: Scalar) -> str:
@@ -38,12 +37,11 @@ def content_of(file: bytes | Path, field: str) -> bytes:
     return file.read_bytes() if isinstance(file, Path) else bytes(file)
 
 
-def timestamp_of(time: datetime, field: str) -> Timestamp:
+def timestamp_of(time: datetime, field: str) -> dict[str, int]:
     if not isinstance(time, datetime):
         raise TypeError(f"{field} is {time!r}; give a datetime")
     # Python takes a naive time as local, and protobuf takes it as UTC.
     if time.utcoffset() is None:
         raise ValueError(f"{field} has no time zone; give it one, as datetime.now(UTC) does")
-    timestamp = Timestamp()
-    timestamp.FromDatetime(time)
-    return timestamp
+    since = time - _EPOCH  # several times as quick as Timestamp.FromDatetime
+    return {"seconds": since.days * 86_400 + since.seconds, "nanos": since.microseconds * 1000}
