@@ -18,6 +18,7 @@ KERNELS = [
     "matches",
     "merge",
     "meters",
+    "neighbours",
     "pages",
     "posts",
     "recent",

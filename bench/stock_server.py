@@ -18,12 +18,13 @@ from palate.bundle import shelf
 from palate.bundle.bundle import RANKER_FOLDER, SNAPSHOT_FOLDER, load_bundle
 from palate.bundle.schema import group_of
 from palate.config import SOURCES, load_settings
-from palate.records import HOUR, ServedPage, User, key_of, wall_clock
+from palate.records import HOUR, User, key_of, wall_clock
 from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.profiles import decode_declared
 from palate.storage.opening import open_store
 from palate.storage.served import ServedLog
+from palate.storage.served_records import ServedPage
 from palate.training.ranker import XGBOOST_FILE
 from palate.v1 import feed_pb2, feed_pb2_grpc
 from tests.reference import features, merge, sampling

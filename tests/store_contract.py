@@ -179,6 +179,8 @@ class StoreContract:
     def test_facts_and_turns(self, store):
         store.set_fact("x", -(2**62))
         assert store.fact("x") == -(2**62)
+        store.remove_fact("x")
+        assert store.fact("x") is None
         with store.exclusively("train"), pytest.raises(FolderBusyError), store.exclusively("train"):
             pass
         with store.exclusively("train"):

@@ -26,7 +26,6 @@ from palate.records import (
     Relations,
     Review,
     Reviews,
-    ServedPage,
     Teasers,
     Triples,
     User,
@@ -38,6 +37,7 @@ from palate.state.writes import write
 from palate.storage.media import Intake, media_path
 from palate.storage.opening import open_store
 from palate.storage.served import ServedLog, read_served
+from palate.storage.served_records import ServedPage
 from palate.storage.store import Profile
 from tests.conftest import END, SETTINGS
 from tests.server import Server

@@ -8,9 +8,10 @@ import pytest
 from palate._ext.features import FEATURES
 from palate._ext.sampling import Picker
 from palate.evaluation.simulation.installation import Event, Installation
-from palate.records import DAY, SECOND, Item, ServedPage
+from palate.records import DAY, SECOND, Item
 from palate.state.standing import standings
 from palate.storage.served import read_samples
+from palate.storage.served_records import ServedPage
 from palate.training.outcomes import Outcomes
 from palate.training.positions import estimate_attention
 from palate.training.train import train

@@ -35,7 +35,7 @@ from palate.state.catalogue import Catalogue
 from palate.state.columns import empty_columns
 from palate.state.compaction import compact, sweep
 from palate.state.embeddings import Embedder
-from palate.state.folding import fold
+from palate.state.folding import fold, was_erased
 from palate.state.writes import write
 from palate.storage.embeddings import EmbeddingCache
 from palate.storage.experiments import Arm, Experiment, save_experiments
@@ -217,6 +217,15 @@ def test_an_item_that_only_old_events_name_stays_in_the_catalogue(trained, tmp_p
     assert compact(tmp_path).events == 4
     (record,) = logged(tmp_path, Events)
     assert (record.user_ids, record.item_ids) == (["u0"], ["implied"])
+
+
+def test_an_erasure_is_remembered_for_as_long_as_served_pages_are(tmp_path):
+    store, now = open_store(tmp_path), wall_clock()
+    for user, age in ("long ago", 31 * DAY), ("lately", 29 * DAY):
+        write(store, Erasure(key_of(user), now - age))
+    compact(tmp_path)
+    assert was_erased(store, key_of("lately"), now - 30 * DAY)
+    assert not was_erased(store, key_of("long ago"), now - 32 * DAY)
 
 
 def test_embeddings_that_no_item_or_encoder_needs_are_removed(tmp_path):

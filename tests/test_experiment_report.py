@@ -22,7 +22,6 @@ from palate.records import (
     Erasure,
     Events,
     Merge,
-    ServedPage,
     code_of,
     key_of,
     keys_of,
@@ -33,6 +32,7 @@ from palate.state.writes import write
 from palate.storage.experiments import save_experiments
 from palate.storage.opening import open_store
 from palate.storage.served import ServedLog, forget_served, read_served
+from palate.storage.served_records import ServedPage
 
 
 class Scene:

@@ -9,6 +9,7 @@ from msgspec.structs import astuple, replace
 from palate._ext.covisitation import count_links
 from palate._ext.features import FEATURES, Gatherer
 from palate._ext.merge import Merger
+from palate._ext.neighbours import nearest
 from palate._ext.tables import LEARNED, SEARCHED, STRENGTHS, TASTES, THUMB_UP, quantised
 from palate.bundle.bundle import Bundle, Facts
 from palate.bundle.spaces import packed
@@ -159,8 +160,10 @@ def test_nearest_is_an_exact_search(state):
     items = state.columns.items[: state.count]
     vectors = unit_vectors(items, "content")
     among = state.rng.permutation(state.count).astype(np.int32)
-    for row in np.flatnonzero(items["content_scale"])[:5]:
-        rows, cosines = state.tables.nearest(row, among, 30)
+    queries = np.flatnonzero(items["content_scale"])[:5].astype(np.int32)
+    found = nearest(state.tables, queries, np.tile(among[:150], (len(queries), 1)), among[150:], 30)
+    for row, rows, cosines in zip(queries, *found, strict=True):
+        rows, cosines = rows[rows >= 0], cosines[rows >= 0]
         others = among[(among != row) & (items["content_scale"][among] > 0)]
         np.testing.assert_allclose(
             cosines, -np.sort(-vectors[others] @ vectors[row])[:30], atol=1e-5

@@ -10,10 +10,14 @@ from random import Random
 
 import grpc
 import pytest
+from msgspec import json
 
 from palate.cli import main
+from palate.encoders.reader import STOPPED
+from palate.encoders.spec import SPEC_FILE, EncoderSpec
 from palate.errors import UnavailableError
 from palate.records import MEDIA_KINDS, Deletions, Item, Items, Media, Problems
+from palate.state.embeddings import Embedder
 from palate.state.writes import finish_interrupted_import, write, write_all_or_nothing
 from palate.storage.marks import changed_problems, count_marked, marked_items
 from palate.storage.media import (
@@ -220,6 +224,15 @@ def test_unchanged_problems_need_no_write(tmp_path):
     write(store, Items([Item("a", image=Media("1"))]))
     write(store, Problems("image", {"1": "damaged"}))
     assert not changed_problems(store.media_index(), "image", {"1": "damaged", "2": ""}).reasons
+
+
+def test_a_file_that_stopped_its_decoder_is_read_again_only_when_it_is_sent_again(tmp_path):
+    (tmp_path / SPEC_FILE).write_bytes(json.encode(EncoderSpec("looks", "image", 2, "looks")))
+    store, digests = open_store(tmp_path), ["stuck", "cut", "new"]
+    write(store, Items([Item(digest, image=Media(digest)) for digest in digests]))
+    write(store, Problems("image", {"stuck": STOPPED, "cut": "it is cut short"}))
+    assert Embedder(tmp_path, "image", tmp_path).worth_reading(digests) == ["cut", "new"]
+    assert Embedder(tmp_path, "image", tmp_path, retries=True).worth_reading(digests) == digests
 
 
 def test_compaction_removes_only_old_files_that_no_item_has(tmp_path):

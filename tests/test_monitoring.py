@@ -16,10 +16,11 @@ from palate.api.figures import read_figures
 from palate.api.logs import LineFormatter
 from palate.config import SOURCES, Settings
 from palate.ingest.calls import events_record
-from palate.records import HOUR, ServedPage, keys_of
+from palate.records import HOUR, keys_of
 from palate.state.clicks import ClickCounter, PageTracker
 from palate.state.counters import ActionWeights
 from palate.state.meters import STAGES, open_meters, prepare_meters
+from palate.storage.served_records import ServedPage
 from palate.v1 import data_pb2, feed_pb2
 from tests.server import Client, eventually, outcome
 from tests.watched import Watched

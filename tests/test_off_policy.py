@@ -25,7 +25,7 @@ from palate.ingest.importer import import_files
 from palate.records import DAY, SECOND, Erasure, Item, key_of
 from palate.state.writes import write
 from palate.storage.opening import open_store
-from palate.storage.served import Choice, Trace
+from palate.storage.served_records import Choice, Trace
 from palate.training.train import train
 from tests.conftest import END, SHAPE
 from tests.random_state import WEIGHTS, RandomState

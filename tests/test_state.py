@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from palate.records import DAY, HOUR, ServedPage, code_of
+from palate.records import DAY, HOUR, code_of
 from palate.state.clock import ActivityClock
 from palate.state.columns import empty_columns
 from palate.state.counters import HALF_LIVES, count_events
 from palate.state.shortlists import Shortlists
 from palate.storage.served import ServedLog, forget_served, read_served
+from palate.storage.served_records import ServedPage
 from tests.random_state import NOW, WEIGHTS, RandomState, events_at
 
 

@@ -236,21 +236,3 @@ Record = (
 
 encode_record = msgpack.Encoder().encode
 decode_record = msgpack.Decoder(Record).decode
-
-
-class ServedPage(Struct, array_like=True, gc=False):
-    """One answered GetFeed. The packed columns have one entry for each slot."""
-
-    feed_id: str
-    time: int
-    user_id: str
-    feed: str
-    bundle: str
-    seed: int
-    items: bytes  # int64 keys
-    sources: bytes  # uint8 places in config.SOURCES
-    propensities: bytes  # float32
-    slot: int = 0  # how many items the scroll had had
-    swaps: bytes = b""  # uint8: 1 where the item could have been swapped with the next, 2 if it was
-    experiment: str = ""
-    arm: int = 0

@@ -36,6 +36,7 @@ cdef enum:
     BLOCKS = 4
     MUTES = 8
     BLOCKED_BY = 16
+    RELATION_BITS = 15  # an author's key goes without them, so that a viewer can put flags there
 
 cdef struct Linked:
     int64_t other
@@ -61,7 +62,7 @@ cdef struct Item:
     float audience_gender
     uint32_t tags[TAGS]  # 0 when absent
     float numbers[NUMBERS]
-    int64_t author  # its key without the low four bits; 0 when absent
+    int64_t author  # its key without RELATION_BITS; 0 when absent
 
 cdef struct Totals:
     double trend[TIME_SCALES]

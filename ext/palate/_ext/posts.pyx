@@ -2,12 +2,14 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from palate._ext.layout cimport Post, Slot
+from palate._ext.layout cimport RELATION_BITS, Post, Slot
 from palate._ext.tables cimport Tables, check_rows, slot_of
 
 cdef enum:
     # An older post than this is put roughly in place, so that a backfill stays linear.
     MAX_STEPS = 256
+
+AUTHOR_MASK = ~RELATION_BITS
 
 
 def add_posts(Tables tables not None, const int32_t[::1] rows, const int64_t[::1] created):

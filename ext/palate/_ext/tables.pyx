@@ -1,4 +1,4 @@
-"""The catalogue's arrays as the kernels see them, with look-ups by key and by vector."""
+"""The catalogue's arrays as the kernels see them, with look-ups by key."""
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -7,8 +7,7 @@ from palate._ext cimport layout
 from palate._ext.layout cimport (
     Deck, Fact, Item, Learned, Link, Post, Search, Slot, Standing, Tastes, Totals, Vector,
 )
-from palate._ext.selection cimport keep_best, place_of, ranked, sort_best
-from palate._ext.vectors cimport dots, prefetch, quantise
+from palate._ext.vectors cimport prefetch, quantise
 
 import numpy as np
 
@@ -34,9 +33,6 @@ TRENDING_DECK, NEWCOMERS_DECK = layout.TRENDING_DECK, layout.NEWCOMERS_DECK
 SEARCHED, THUMB_UP, THUMB_DOWN = layout.SEARCHED, layout.THUMB_UP, layout.THUMB_DOWN
 # What each code in a Link stands for: twelve steps to a doubling, up to 1.
 STRENGTHS = np.append(0, np.exp2(np.arange(-254, 1) / 12)).astype(np.float32)
-
-cdef enum:
-    SCAN_BLOCK = 1024
 
 
 cdef class Tables:
@@ -123,60 +119,6 @@ cdef class Tables:
                 start, length = start + length, label & 1023
             texts.append(self.label_bytes[start:start + length].decode("utf-8"))
         return texts
-
-    def nearest(self, int32_t row, const int32_t[::1] among, Py_ssize_t k):
-        """The k rows whose content is nearest to the row's, nearest first, and their cosines."""
-        if not 0 <= row < self.capacity or k < 0:
-            raise ValueError("no such row")
-        check_rows(self, among, among.shape[0])
-        cdef uint64_t[::1] keys = np.empty(k + SCAN_BLOCK, np.uint64)
-        cdef float[::1] cosines = np.empty(among.shape[0] + 1, np.float32)
-        cdef Py_ssize_t start = 0, end, i, kept = 0
-        cdef const Item *item = self.items + row
-        cdef float scale
-        with nogil:
-            while start < among.shape[0]:
-                end = min(start + SCAN_BLOCK, among.shape[0])
-                dots(self.items.content, sizeof(Item), &among[start], end - start, item.content,
-                     &cosines[start])
-                for i in range(start, end):
-                    scale = self.items[among[i]].content_scale
-                    cosines[i] *= scale * item.content_scale
-                    keys[kept] = ranked(cosines[i], i)
-                    kept += scale > 0 and among[i] != row
-                kept = keep_best(&keys[0], kept, k)
-                start = end
-            sort_best(&keys[0], kept, kept)
-        places = np.array([place_of(keys[i]) for i in range(kept)], np.intp)
-        return np.asarray(among)[places], np.asarray(cosines)[places]
-
-    def offer_neighbour(self, int32_t row, const int32_t[::1] hosts):
-        """Put the row into each host's cached neighbours, if it is near enough to belong."""
-        cdef float cosines[layout.NEIGHBOURS + 1]
-        cdef int32_t rows[layout.NEIGHBOURS + 1]
-        cdef uint64_t keys[layout.NEIGHBOURS + 1]
-        cdef int32_t *cached
-        cdef int32_t host
-        cdef Py_ssize_t h, i, count
-        if not 0 <= row < self.capacity:
-            raise ValueError("no such row")
-        check_rows(self, hosts, hosts.shape[0])
-        for h in range(hosts.shape[0]):
-            host = hosts[h]
-            cached = self.neighbours + <Py_ssize_t>host * layout.NEIGHBOURS
-            if not cached[0] or host == row:
-                continue
-            count = 0
-            for i in range(layout.NEIGHBOURS):
-                rows[count] = cached[i] - 1
-                count += rows[count] != host and rows[count] != row
-            rows[count] = row
-            count += 1
-            dots(self.items.content, sizeof(Item), rows, count, self.items[host].content, cosines)
-            for i in range(count):
-                keys[i] = ranked(cosines[i] * self.items[rows[i]].content_scale, i)
-            for i in range(sort_best(keys, count, layout.NEIGHBOURS)):
-                cached[i] = rows[place_of(keys[i])] + 1
 
 
 cdef check_rows(Tables tables, const int32_t[::1] rows, Py_ssize_t count):

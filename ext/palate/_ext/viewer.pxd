@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 from palate._ext.layout cimport (
-    CUE_KINDS, MEDOIDS, NEIGHBOURS, PICKS, TRAITS, Entry, Learned, Link, Tastes,
+    CUE_KINDS, MEDOIDS, NEIGHBOURS, PICKS, RELATION_BITS, TRAITS, Entry, Learned, Link, Tastes,
 )
 from palate._ext.tables cimport Tables
 
@@ -96,6 +96,6 @@ cdef inline Py_ssize_t link_limit(Py_ssize_t place) noexcept nogil:
 cdef inline int relation_to(Viewer viewer, int64_t author) noexcept nogil:
     """0, FOLLOWS, or something greater for an author whose posts may not be shown."""
     cdef uint64_t at = <uint64_t>author >> 4 & viewer.relation_mask
-    while viewer.relations[at] and viewer.relations[at] & ~15 != author:
+    while viewer.relations[at] and viewer.relations[at] & ~RELATION_BITS != author:
         at = (at + 1) & viewer.relation_mask
-    return viewer.relations[at] & 15
+    return viewer.relations[at] & RELATION_BITS

@@ -5,8 +5,8 @@ from libc.stdint cimport INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from palate._ext.layout cimport (
-    FOLLOWS, FRIENDS, LEARNED_PICKS, MUTES, NEIGHBOURS, PICKS, SEARCHED, THUMB_DOWN, THUMB_UP,
-    TRAITS, Entry, Learned, Linked, Search, Slot, Tastes,
+    FOLLOWS, FRIENDS, LEARNED_PICKS, MUTES, NEIGHBOURS, PICKS, RELATION_BITS, SEARCHED, THUMB_DOWN,
+    THUMB_UP, TRAITS, Entry, Learned, Linked, Search, Slot, Tastes,
 )
 from palate._ext.tables cimport Tables, check_rows, row_of, slot_of
 from palate._ext.vectors cimport prefetch
@@ -235,10 +235,10 @@ cdef class Viewer:
         memset(&self.relations[0], 0, 8 * size)
         self.relation_mask, self.followed_count, self.bans = size - 1, 0, False
         if user and row_of(self.tables.authors, self.tables.author_mask, user >> 4) >= 0:
-            self._note(user & ~15 | MUTES)
+            self._note(user & ~RELATION_BITS | MUTES)
         for i in range(count):
             banned = links[i].flags & ~(FOLLOWS | FRIENDS) != 0
-            self._note(links[i].other & ~15 | (MUTES if banned else FOLLOWS))
+            self._note(links[i].other & ~RELATION_BITS | (MUTES if banned else FOLLOWS))
 
     cdef void _note(self, int64_t relation) noexcept nogil:
         cdef uint64_t at = <uint64_t>relation >> 4 & self.relation_mask
@@ -246,8 +246,8 @@ cdef class Viewer:
             at = (at + 1) & self.relation_mask
         self.relations[at] = relation
         self.followed[self.followed_count] = relation >> 4
-        self.followed_count += relation & 15 == FOLLOWS
-        self.bans |= relation & 15 > FOLLOWS
+        self.followed_count += relation & RELATION_BITS == FOLLOWS
+        self.bans |= relation & RELATION_BITS > FOLLOWS
 
     cdef Py_ssize_t find_posts(self) noexcept nogil:
         """Put each followed author's newest post in next_posts, and return how many there are."""

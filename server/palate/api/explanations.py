@@ -15,10 +15,11 @@ from palate.feed.ranking import Ranking
 from palate.feed.reasons import reasons
 from palate.feed.wording import Wording
 from palate.ingest.rules import quoted
-from palate.records import Floats, ServedPage, key_of, keys_of
+from palate.records import Floats, key_of, keys_of
 from palate.state.feed_ids import occasion_of
 from palate.state.folding import was_erased
-from palate.storage.served import Sample, find_page, find_sample
+from palate.storage.served import find_page, find_sample
+from palate.storage.served_records import Sample, ServedPage
 from palate.storage.store import Store
 from palate.v1 import feed_pb2 as api
 

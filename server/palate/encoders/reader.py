@@ -13,7 +13,7 @@ from palate.records import Halves, Modality
 Reading = Halves | str  # an embedding, or why there is none
 CPU_SECONDS = 60  # for one file
 _PAUSES = (0.1, 1, 5, 20, 0)  # seconds, after each start that fails
-_STOPPED = (
+STOPPED = (
     f"its decoder crashed, or needed over {CPU_SECONDS} s of CPU; save it again in a common format"
 )
 
@@ -58,7 +58,7 @@ class Reader:
             if len(sources) > 1:
                 return [reading for source in sources for reading in self.read([source])]
         self._started()  # not the file's fault if it is this that was stopped
-        return [_STOPPED]
+        return [STOPPED]
 
     def _started(self) -> Connection:
         for pause in _PAUSES:

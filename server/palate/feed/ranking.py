@@ -34,7 +34,7 @@ from palate.state.feed_ids import KNOWN_USER, NEWCOMERS
 from palate.state.meters import FEATURING, RULES, SOURCING, TREES
 from palate.state.profiles import decode_declared
 from palate.state.tastes import TasteMaker
-from palate.storage.served import Choice
+from palate.storage.served_records import Choice
 from palate.storage.store import Profile
 
 _CAPACITY = MAX_CANDIDATES + ROOM

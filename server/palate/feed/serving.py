@@ -14,12 +14,13 @@ from palate.feed.rows import Row, home_rows
 from palate.feed.scrolls import Scrolls
 from palate.filtering import Filter
 from palate.ingest.rules import check_batch, check_id
-from palate.records import ServedPage, key_of, keys_of, wall_clock
+from palate.records import key_of, keys_of, wall_clock
 from palate.state.clicks import PageTracker
 from palate.state.control import BURST
 from palate.state.feed_ids import feed_id_of
 from palate.state.meters import PROFILE, REPLY
-from palate.storage.served import Sample, ServedLog, Trace
+from palate.storage.served import ServedLog
+from palate.storage.served_records import Sample, ServedPage, Trace
 from palate.storage.store import Profile, Store
 
 Items = TypeVar("Items")

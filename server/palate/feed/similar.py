@@ -42,7 +42,7 @@ def _by_content(ranking: Ranking, row: int, size: int, now: int) -> tuple[Rows, 
             rows = showable(columns, np.arange(columns.count, dtype=np.int32), now)
             break
         asked *= 4
-    return tables.nearest(row, rows, size)
+    return neighbours.nearest_among(tables, row, rows, size)
 
 
 def _by_covisits(ranking: Ranking, row: int, size: int, now: int) -> tuple[Rows, Floats]:

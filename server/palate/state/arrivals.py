@@ -41,7 +41,7 @@ class Arrivals:
     def __init__(self, data: Path, bundle: Path | None, projection: Projection | None) -> None:
         self._projection = projection
         self._embedders = {
-            modality: Embedder(data, modality, bundle / ENCODERS_FOLDER / modality)
+            modality: Embedder(data, modality, bundle / ENCODERS_FOLDER / modality, retries=True)
             for modality in MODALITIES
             if bundle and projection and modality in projection.layout.lengths
         }

@@ -1,13 +1,14 @@
 """Gives items rows, and folds upserts and deletions into them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from msgspec import msgpack
 from numpy.typing import NDArray
 
-from palate._ext.posts import add_posts
+from palate._ext.posts import AUTHOR_MASK, add_posts
 from palate._ext.tables import ITEM, Tables, quantised
 from palate.bundle.schema import Schema, category_bits
 from palate.records import (
@@ -24,7 +25,14 @@ from palate.records import (
     keys_of,
 )
 from palate.state.clock import ActivityClock
-from palate.state.columns import DECLARED, TAKEN_DOWN, Columns, copied_columns, grown_columns
+from palate.state.columns import (
+    DECLARED,
+    FINDABLE,
+    TAKEN_DOWN,
+    Columns,
+    copied_columns,
+    grown_columns,
+)
 from palate.state.facts import UNDATED, facts_of
 
 FOREVER = 2**32 - 1
@@ -83,14 +91,13 @@ class Catalogue:
         return rows
 
     def upsert(self, record: Items) -> tuple[Rows, dict[int, Item]]:
-        """Returns the record's rows, and the items that changed, by row."""
+        """Returns the record's rows and, by row, the items that changed or that no search finds."""
         items = list({item.item_id: item for item in record.items}.values())
         rows = self.rows_for([item.item_id for item in items])
         digests = np.fromiter(map(_digest, items), np.int64)
-        places = np.flatnonzero(digests != self.columns.listings["digest"][rows])
-        changed = dict(zip(rows[places].tolist(), (items[p] for p in places.tolist()), strict=True))
-        if changed:
-            self._describe(rows[places], list(changed.values()), record.received)
+        changed = digests != self.columns.listings["digest"][rows]
+        if changed.any():
+            self._describe(rows[changed], list(compress(items, changed)), record.received)
         columns = self.columns
         flags, hidden = columns.listings["flags"][rows], np.array([item.hidden for item in items])
         if record.keeps_hides:
@@ -106,7 +113,8 @@ class Catalogue:
         columns.until[rows] = np.array([_until(item) for item in items]) * ~hidden
         if not hidden.all():
             self._declare_catalogue(record.from_file)
-        return rows, changed
+        unread = changed | (flags & FINDABLE == 0)
+        return rows, dict(zip(rows[unread].tolist(), compress(items, unread), strict=True))
 
     def delete(self, record: Deletions) -> None:
         rows = self.rows_for(list(dict.fromkeys(record.item_ids)))
@@ -157,7 +165,7 @@ class Catalogue:
         dated = (created != UNDATED) & (created != listings["created"][rows])
         listings["created"][rows[dated]] = created[dated]
         stored["born"][rows[dated]] = ActivityClock(self.columns).days(created[dated])
-        authors = np.array([key_of(i.author_id) & ~15 if i.author_id else 0 for i in items])
+        authors = np.array([key_of(i.author_id) if i.author_id else 0 for i in items]) & AUTHOR_MASK
         posted = rows[dated | (authors != stored["author"][rows])]
         stored["author"][rows] = authors
         facts = facts_of(zip(rows.tolist(), items, listings["created"][rows].tolist(), strict=True))

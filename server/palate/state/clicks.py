@@ -8,10 +8,11 @@ replica's events, and finds only this replica's pages.
 import numpy as np
 
 from palate._ext.meters import Meter
-from palate.records import HOUR, Events, ServedPage, key_of
+from palate.records import HOUR, Events, key_of
 from palate.state.counters import ActionWeights
 from palate.state.meters import TRACKED_BYTES, Meters
 from palate.state.profiles import IMPRESSION_CODE
+from palate.storage.served_records import ServedPage
 
 _KEPT_TIME = HOUR // 2
 # A quarter of the ring is for bursts. The rest fills no sooner than the time is up.

@@ -29,6 +29,7 @@ LISTING = np.dtype(
 DECLARED = 1  # an upsert or a deletion named the item
 MOVED = 2  # its vector is newer than the bundle's index
 INDEXED = 4  # its vector is in the bundle's index
+FINDABLE = MOVED | INDEXED
 TAKEN_DOWN = 8  # it is hidden or deleted
 LENT = 16  # it has no content, so any vector that it has is ALS's
 TRENDING_LENGTH = 2048

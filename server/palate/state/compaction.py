@@ -4,10 +4,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from palate.config import load_settings
-from palate.records import SECOND, Deletions, Erasure, Events, Items, Problems, Record, wall_clock
+from palate.records import (
+    DAY,
+    SECOND,
+    Deletions,
+    Erasure,
+    Events,
+    Items,
+    Problems,
+    Record,
+    wall_clock,
+)
 from palate.state.embeddings import remove_unused_embeddings
 from palate.state.erasing import Eraser
-from palate.state.folding import ERASED_AT
+from palate.state.folding import ERASED_AT, forget_erasures
 from palate.state.retention import Retention
 from palate.state.versions import Versions
 from palate.state.writes import write
@@ -70,6 +80,8 @@ def compact(data: Path, vacuum: bool = False, now: int = 0) -> Compacted:
             erase_served(data, eraser.is_erased)
             (data / SKIPPED_FILE).unlink(missing_ok=True)
             _note_waiting_erasures(store, eraser, end, now)
+        erased = {entry.user for entry in eraser.entries if not entry.into}
+        forget_erasures(store, erased, now - settings.upkeep.served_days * DAY - _UNSETTLED)
         for journal in journals_of(data, settings.upkeep):
             complete_journal(journal, eraser.entries)
         store.set_fact(COMPACTED_AT, now)

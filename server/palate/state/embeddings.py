@@ -13,14 +13,14 @@ import numpy as np
 
 from palate.bundle.bundle import ENCODERS_FOLDER
 from palate.bundle.projection import Part
-from palate.encoders.reader import Reader, Reading
+from palate.encoders.reader import STOPPED, Reader, Reading
 from palate.encoders.spec import read_spec
 from palate.encoders.storyboard import Storyboard
 from palate.errors import InputError, UnavailableError
 from palate.records import MEDIA_KINDS, Halves, Item, Items, Modality, key_of
 from palate.state.writes import write
 from palate.storage.embeddings import EMBEDDINGS_FILE, EmbeddingCache
-from palate.storage.marks import changed_problems
+from palate.storage.marks import changed_problems, known_problems
 from palate.storage.media import media_path
 from palate.storage.opening import open_store
 from palate.storage.sharing import fetch_media
@@ -77,7 +77,11 @@ def remove_unused_embeddings(data: Path, store: Store, vacuum: bool) -> int:
 class Embedder:
     """Its processes start on first use, so what is all cached needs none. Close it."""
 
-    def __init__(self, data: Path, modality: Modality, folder: Path, cores: int = 1) -> None:
+    def __init__(
+        self, data: Path, modality: Modality, folder: Path, cores: int = 1, retries: bool = False
+    ) -> None:
+        """A file that has stopped its decoder costs minutes, so only `retries` reads it again."""
+        self._retries = retries
         self._data, self._modality, self._spec = data, modality, read_spec(folder)
         self._cache, self._store = EmbeddingCache(data), open_store(data, durable=False)
         processes = min(cores, _MOST_PROCESSES)
@@ -122,7 +126,7 @@ class Embedder:
         """Of those that can be read: an embedding, or for a clip one for each frame."""
         keys = self.keys(sources)
         kept = self._cache.get(list(keys.values()))
-        if missing := [source for source, key in keys.items() if key not in kept]:
+        if missing := self.worth_reading([s for s, key in keys.items() if key not in kept]):
             readings = dict(zip(missing, self._read(missing), strict=True))
             made = {keys[s]: r.tobytes() for s, r in readings.items() if not isinstance(r, str)}
             kept |= made
@@ -141,6 +145,12 @@ class Embedder:
             for source, key in keys.items()
             if key in kept
         }
+
+    def worth_reading(self, sources: list[str]) -> list[str]:
+        if self._modality == "text" or self._retries or not sources:
+            return sources
+        problems = known_problems(self._store.media_index(), self._modality, sources)
+        return [source for source in sources if problems.get(source) != STOPPED]
 
     def _vectors(self, sources: list[str]) -> dict[str, Halves]:
         found = self.raw(sources)

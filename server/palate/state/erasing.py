@@ -16,13 +16,13 @@ from palate.records import (
     Record,
     Relations,
     Reviews,
-    ServedPage,
     Users,
     key_of,
     keys_of,
 )
 from palate.state.identities import NOBODY, Identities
 from palate.storage.erasures import Entry
+from palate.storage.served_records import ServedPage
 
 # A feed that was under way at the erasure logs its page a little later.
 _IN_FLIGHT = 10 * SECOND

@@ -1,6 +1,7 @@
 """What each record does to the profiles."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
@@ -136,12 +137,23 @@ def _erase(draft: Draft, erasure: Erasure) -> None:
     if blocked_by:
         draft.put_profiles([(erasure.user, Profile(relations=blocked_by))])
     draft.set_fact(ERASED_AT, draft.fact(ERASED_AT) or erasure.time)
-    draft.set_fact(f"erased {erasure.user}", erasure.time)
+    draft.set_fact(_erasure_fact(erasure.user), erasure.time)
+
+
+def _erasure_fact(user: int) -> str:
+    return f"erased {user}"
+
+
+def forget_erasures(store: Store, users: Iterable[int], before: int) -> None:
+    """After a compaction, for a time before which no replica can still bring a served page."""
+    for fact in map(_erasure_fact, users):
+        if (store.fact(fact) or before) < before:
+            store.remove_fact(fact)
 
 
 def was_erased(store: Store, user: int, time: int) -> bool:
     """Whether compaction may still have to remove what a user had at a time."""
-    if (store.fact(f"erased {user}") or 0) >= time:
+    if (store.fact(_erasure_fact(user)) or 0) >= time:
         return True
     # A visitor has no profile after a merge, and the account may be the one that was deleted.
     return bool(store.fact(ERASED_AT)) and store.profile(user) == _NEW_PROFILE

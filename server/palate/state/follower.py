@@ -16,7 +16,7 @@ from palate.records import SECOND, Deletions, Events, Floats, Items, Merge, Reco
 from palate.state import neighbours
 from palate.state.arrivals import Arrivals
 from palate.state.catalogue import Catalogue
-from palate.state.columns import INDEXED, LENT, MOVED, copied_columns, empty_columns, open_columns
+from palate.state.columns import FINDABLE, LENT, copied_columns, empty_columns, open_columns
 from palate.state.control import generation_folder
 from palate.state.counters import ActionWeights, count_events
 from palate.state.profiles import IMPRESSION_CODE
@@ -131,9 +131,9 @@ class Follower:
 
     def _fold_other(self, record: Record) -> None:
         if isinstance(record, Items):
-            rows, changed = self.catalogue.upsert(record)
+            rows, unread = self.catalogue.upsert(record)
             self._touched.append(rows)
-            self.arrivals.add(changed)
+            self.arrivals.add(unread)
         elif isinstance(record, Deletions):
             self.catalogue.delete(record)
         elif isinstance(record, Merge):
@@ -161,7 +161,7 @@ class Follower:
         # An item that still has nothing to read keeps what ALS lent it.
         read = vectors.any(axis=1) | (listings["flags"][rows] & LENT == 0)
         listings["flags"][rows[read]] &= ~np.uint32(LENT)
-        unfindable = listings["flags"][rows] & (INDEXED | MOVED) == 0
+        unfindable = listings["flags"][rows] & FINDABLE == 0
         rows = np.union1d(catalogue.set_content(rows[read], vectors[read]), rows[unfindable])
         neighbours.link_moved(catalogue.columns, catalogue.tables, self.bundle.index, rows)
 

@@ -4,22 +4,31 @@ from typing import Any
 
 import numpy as np
 
+from palate._ext.neighbours import nearest, offer_neighbours
 from palate._ext.tables import NEIGHBOURS, Tables
-from palate.records import Rows
+from palate.records import Floats, Rows
 from palate.state.columns import MOVED, Columns
 
 
 def search(columns: Columns, tables: Tables, index: Any, rows: Rows, k: int) -> list[Rows]:
     """For each row, up to k others, nearest first."""
+    return [near[near >= 0] for near in _search_all(columns, tables, index, rows, k)]
+
+
+def nearest_among(tables: Tables, row: int, among: Rows, k: int) -> tuple[Rows, Floats]:
+    """Up to k of some rows, nearest first, and their cosines."""
+    query = np.array([row], np.int32)
+    found, cosines = nearest(tables, query, np.zeros((1, 0), np.int32), among, k)
+    return found[found >= 0], cosines[found >= 0]
+
+
+def _search_all(columns: Columns, tables: Tables, index: Any, rows: Rows, k: int) -> Rows:
     found = search_index(columns, index, rows, k)
     moved = columns.moved[: columns.total("moved")]
     if not len(moved):
-        return [near[near >= 0] for near in found]
-    found[columns.listings["flags"][found] & MOVED != 0] = -1
-    return [
-        tables.nearest(row, np.concatenate([near[near >= 0], moved]), k)[0]
-        for row, near in zip(rows.tolist(), found, strict=True)
-    ]
+        return found
+    void = (found < 0) | (columns.listings["flags"][found] & MOVED != 0)
+    return nearest(tables, rows, np.where(void, rows[:, None], found), moved, k)[0]
 
 
 def search_index(columns: Columns, index: Any, rows: Rows, k: int) -> Rows:
@@ -41,13 +50,8 @@ def cache(columns: Columns, rows: Rows, found: Rows) -> None:
     columns.neighbours[rows] = np.where(found < 0, rows[:, None], found) + 1
 
 
-def search_and_cache(columns: Columns, tables: Tables, index: Any, rows: Rows) -> list[Rows]:
-    lists = search(columns, tables, index, rows, NEIGHBOURS)
-    found = np.full((len(rows), NEIGHBOURS), -1, np.int32)
-    for place, near in enumerate(lists):
-        found[place, : len(near)] = near
-    cache(columns, rows, found)
-    return lists
+def search_and_cache(columns: Columns, tables: Tables, index: Any, rows: Rows) -> None:
+    cache(columns, rows, _search_all(columns, tables, index, rows, NEIGHBOURS))
 
 
 def link_moved(columns: Columns, tables: Tables, index: Any, rows: Rows) -> None:
@@ -59,5 +63,5 @@ def link_moved(columns: Columns, tables: Tables, index: Any, rows: Rows) -> None
     columns.listings["flags"][new] |= MOVED
     has_vector = columns.items["content_scale"][rows] > 0
     columns.neighbours[rows[~has_vector]], rows = 0, rows[has_vector]
-    for row, near in zip(rows, search_and_cache(columns, tables, index, rows), strict=True):
-        tables.offer_neighbour(row, near)
+    search_and_cache(columns, tables, index, rows)
+    offer_neighbours(tables, rows)

@@ -69,14 +69,18 @@ def _forget_items(index: Database, item_ids: Sequence[str]) -> None:
             index.sql.executemany(f"DELETE FROM {table} WHERE item_id = ?", zip(item_ids))
 
 
-def changed_problems(index: Database, kind: MediaKind, reasons: Mapping[str, str]) -> Problems:
-    """Those that the index does not have yet."""
+def known_problems(index: Database, kind: MediaKind, digests: list[str]) -> dict[str, str]:
     rows: Any = index.sql.execute(
         "SELECT digest, reason FROM media_problems "
         "WHERE kind = ? AND digest IN (SELECT value FROM json_each(?))",
-        (kind, json.encode(list(reasons)).decode()),
+        (kind, json.encode(digests).decode()),
     )
-    known = dict(rows)
+    return dict(rows)
+
+
+def changed_problems(index: Database, kind: MediaKind, reasons: Mapping[str, str]) -> Problems:
+    """Those that the index does not have yet."""
+    known = known_problems(index, kind, list(reasons))
     return Problems(
         kind, {d: reason for d, reason in reasons.items() if reason != known.get(d, "")}
     )

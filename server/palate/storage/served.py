@@ -8,11 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import DecodeError, Struct, msgpack
+from msgspec import DecodeError, msgpack
 
-from palate.config import FeedSettings, cluster_of
-from palate.filtering import Filter
-from palate.records import DAY, HOUR, SECOND, ServedPage
+from palate.config import cluster_of
+from palate.records import DAY, HOUR, SECOND
 from palate.storage.experiments import all_experiments
 from palate.storage.served_files import (
     FOLDER,
@@ -23,41 +22,13 @@ from palate.storage.served_files import (
     served_at,
     served_in,
 )
+from palate.storage.served_records import Sample, ServedPage
 
 Found = TypeVar("Found")
 # A sample is logged for a burst of pages, and then for one page at this interval.
 _SAMPLE_BURST = 2000
 _SAMPLE_INTERVAL = 10 * SECOND
 _LARGEST_SAMPLE = 50
-
-
-class Choice(Struct, array_like=True):
-    """The candidates that a page was picked from."""
-
-    keys: bytes
-    scores: bytes  # float32, after dislikes and boosts
-    pinned: int  # so many at the start
-    searched: tuple[int, int]  # the span that came from the search source
-
-
-class Trace(Struct):
-    """What it takes to ask for a page again, and to work out how likely any other was."""
-
-    feed: FeedSettings
-    size: int
-    filter: Filter | None
-    earlier: bytes  # keys, as are the next two
-    blocked: bytes  # by the request and by its scroll
-    held: bytes
-    choice: Choice
-
-
-class Sample(Struct, array_like=True):
-    page: ServedPage
-    features: bytes  # a float32 row for each slot
-    trace: Trace | None = None
-
-
 _encode = msgpack.Encoder().encode
 _decode_page = msgpack.Decoder(ServedPage).decode
 _decode_sample = msgpack.Decoder(Sample).decode

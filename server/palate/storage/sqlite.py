@@ -76,6 +76,10 @@ class Database:
         with self.transaction():
             self.sql.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
 
+    def remove_fact(self, name: str) -> None:
+        with self.transaction():
+            self.sql.execute("DELETE FROM facts WHERE name = ?", (name,))
+
     def checkpoint(self) -> None:
         """Copy a long WAL into the file. Writers wait only for what they add meanwhile."""
         with suppress(apsw.BusyError, apsw.FullError):

@@ -34,6 +34,11 @@ class Profile(NamedTuple):
         return self.tastes_stamp, self.tastes, self.learned, self.inferred
 
     @property
+    def folded(self) -> tuple[bytes, ...]:
+        """All the other fields, which come from the log."""
+        return self[4:]
+
+    @property
     def origins(self) -> tuple[bytes, bytes, bytes, bytes]:
         """What the stamped fields are made from."""
         return self.history, self.searches, self.queries, self.reviews
@@ -103,6 +108,9 @@ class Store(ABC):
 
     @abstractmethod
     def set_fact(self, name: str, value: int) -> None: ...
+
+    @abstractmethod
+    def remove_fact(self, name: str) -> None: ...
 
     @abstractmethod
     def profile(self, user: int) -> Profile: ...

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.records import HOUR, Keys, Mask, ServedPage, key_of, keys_of, pair_keys
+from palate.records import HOUR, Keys, Mask, key_of, keys_of, pair_keys
 from palate.state.counters import ActionWeights
 from palate.state.profiles import IMPRESSION_CODE
+from palate.storage.served_records import ServedPage
 from palate.training.dataset import Dataset
 
 _WINDOW = HOUR // 2  # for an event that does not name its page

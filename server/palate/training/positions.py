@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from palate._ext.sampling import KEPT, SWAPPED
-from palate.records import Reals, ServedPage
+from palate.records import Reals
+from palate.storage.served_records import ServedPage
 from palate.training.outcomes import Outcomes
 
 POSITIONS = 40  # later ones count as the last

@@ -273,8 +273,7 @@ class Training:
         flags &= ~np.uint32(INDEXED)
         flags[rows] |= INDEXED
         flags[np.flatnonzero(~has_content)] |= LENT
-        # Any later upsert of these then counts as a change, and has them read and made findable.
-        columns.listings["digest"][flags & INDEXED == 0] = 0
+        # Any later upsert of these then counts as a change, and has them read again.
         columns.listings["digest"][self.content.unread_rows()] = 0
         bundle.index = build_index(vectors, rows, self._random)
         bundle.facts.taste_radius = taste_radius(vectors, likes, self._random)

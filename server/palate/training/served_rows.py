@@ -10,7 +10,8 @@ from palate._ext.features import FEATURES
 from palate.config import SOURCES
 from palate.records import Keys, Reals, pair_keys
 from palate.state.counters import ActionWeights
-from palate.storage.served import Sample, read_latest, read_samples
+from palate.storage.served import read_latest, read_samples
+from palate.storage.served_records import Sample
 from palate.training.dataset import Dataset
 from palate.training.examples import GROUP_SIZE, Examples, no_rows
 from palate.training.outcomes import Outcomes, Reactions

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from palate.api.insight.items import live_catalogue, summaries
 from palate.api.insight.log import latest_records, shared_store
 from palate.config import SOURCES
-from palate.records import HOUR, Erasure, Events, Merge, Record, ServedPage, keys_of, wall_clock
+from palate.records import HOUR, Erasure, Events, Merge, Record, keys_of, wall_clock
 from palate.state.catalogue import showable
 from palate.state.counters import ActionWeights
 from palate.state.identities import NOBODY
 from palate.state.profiles import IMPRESSION_CODE
 from palate.state.settings_watch import accepted_settings
 from palate.storage.served import read_latest
+from palate.storage.served_records import ServedPage
 from palate.storage.store import Store
 from palate.training.dataset import Dataset, read_dataset
 from palate.training.outcomes import Reactions

@@ -15,7 +15,6 @@ from palate.records import (
     Events,
     Keys,
     Merge,
-    ServedPage,
     Table,
     keys_of,
     pair_keys,
@@ -24,6 +23,7 @@ from palate.state.identities import NOBODY, Identities
 from palate.storage.experiments import LOOK_BACK, Experiment
 from palate.storage.opening import existing_store
 from palate.storage.served import read_served
+from palate.storage.served_records import ServedPage
 
 _SOON = HOUR // 2  # for an event that does not name its page
 _BATCH = 20_000

@@ -14,7 +14,7 @@ from palate.evaluation.off_policy.estimate import (
 from palate.evaluation.off_policy.model import RewardModel
 from palate.evaluation.off_policy.slots import Comparison, joined
 from palate.evaluation.off_policy.weighing import Evidence
-from palate.storage.served import Trace
+from palate.storage.served_records import Trace
 
 _TEMPERATURES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 4.0)
 # Advice rests on a few pages and on a model, so it keeps clear of both limits.

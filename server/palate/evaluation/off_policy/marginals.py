@@ -6,7 +6,7 @@ import numpy as np
 
 from palate.feed.ranking import Ranking
 from palate.records import Floats, Keys, Rows
-from palate.storage.served import Trace
+from palate.storage.served_records import Trace
 
 FREE = -1  # in place of a drawn row: the slot goes to a candidate
 

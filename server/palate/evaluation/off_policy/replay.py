@@ -12,11 +12,11 @@ import numpy as np
 from palate.config import FeedSettings
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking
-from palate.records import EVENT, NO_ITEM, Keys, ServedPage, Table, keys_of
+from palate.records import EVENT, NO_ITEM, Keys, Table, keys_of
 from palate.state.counters import ActionWeights
 from palate.state.follower import Follower
 from palate.state.profiles import IMPRESSION_CODE, MAX_SEEN, entries_of
-from palate.storage.served import Choice, Trace
+from palate.storage.served_records import Choice, ServedPage, Trace
 from palate.storage.store import Profile, Store
 from palate.training.dataset import Dataset, Histories
 from palate.training.replay import Replay

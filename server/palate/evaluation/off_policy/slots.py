@@ -14,9 +14,9 @@ from palate.evaluation.off_policy.marginals import FREE, blank_row, marginals, r
 from palate.evaluation.off_policy.model import DRAWN_GRADE, GRADES, NO_GRADE, grades_of
 from palate.evaluation.off_policy.replay import plan_of
 from palate.feed.ranking import Ranking
-from palate.records import Floats, Keys, Reals, Rows, ServedPage
+from palate.records import Floats, Keys, Reals, Rows
 from palate.state.feed_ids import KNOWN_USER, occasion_of
-from palate.storage.served import Trace
+from palate.storage.served_records import ServedPage, Trace
 
 LARGEST_WEIGHT = 1000  # beyond it, the log is taken never to show the item there
 _RUNS = 24

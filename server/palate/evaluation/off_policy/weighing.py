@@ -16,13 +16,13 @@ from palate.evaluation.experiments.lifecycle import bundle_called, require_known
 from palate.evaluation.off_policy.replay import Past, Rerun
 from palate.evaluation.off_policy.slots import Comparison, Slots, joined
 from palate.progress import progress_bar
-from palate.records import ServedPage
 from palate.state.columns import open_columns
 from palate.state.counters import ActionWeights
 from palate.state.identities import NOBODY
 from palate.state.writes import finish_interrupted_import
 from palate.storage.opening import existing_store
-from palate.storage.served import Trace, read_samples
+from palate.storage.served import read_samples
+from palate.storage.served_records import ServedPage, Trace
 from palate.training.dataset import read_dataset
 from palate.training.outcomes import Reactions
 

@@ -23,7 +23,6 @@ LEASE = b"lease "
 
 DIGEST_BYTES = 8
 _NO_PROFILE = Profile()
-_STAMPED_FIELDS = len(_NO_PROFILE.stamped)
 _encode, _decode = msgpack.Encoder().encode, msgpack.Decoder().decode
 
 
@@ -50,7 +49,7 @@ def origins_digest(profile: Profile) -> bytes:
 
 
 def packed_profile(profile: Profile) -> bytes:
-    return origins_digest(profile) + _encode(profile[_STAMPED_FIELDS:])
+    return origins_digest(profile) + _encode(profile.folded)
 
 
 def packed_stamped(profile: Profile) -> bytes:

@@ -152,6 +152,9 @@ class ClusterStore(Store):
     def set_fact(self, name: str, value: int) -> None:
         self._valkey.one("HSET", self._valkey.key(layout.FACTS), name, value)
 
+    def remove_fact(self, name: str) -> None:
+        self._valkey.one("HDEL", self._valkey.key(layout.FACTS), name)
+
     def profile(self, user: int) -> Profile:
         return self.profile_with(user)[0]
 

@@ -55,7 +55,7 @@ class BatchEmbedder(Embedder):
             keys = self.keys(sources[first : first + _LOOKUPS])
             kept = self._cache.get(list(keys.values()))
             missing += [source for source, key in keys.items() if key not in kept]
-        return missing
+        return self.worth_reading(missing)
 
     def _shards(self, sources: list[str]) -> Iterator[list[str]]:
         even = ceil(len(sources) / max(current_batch().slots, 1))

@@ -54,7 +54,7 @@ def make_all_tastes(data: Path, name: str) -> int:
         experiments = running_experiments(data)
         orders = Orders(name, {}, experiments, experiments)
         made = (
-            (user, Profile._make(stamped + profile[len(stamped) :]))
+            (user, Profile(*stamped, *profile.folded))
             for (user, profile), stamped in zip(sent.popleft().items(), results, strict=True)
             if stamped and orders.is_served_by(name, user)
         )

@@ -18,7 +18,6 @@ from palate.records import (
     Media,
     Record,
     Reviews,
-    ServedPage,
     Teasers,
     Triples,
     Users,
@@ -31,6 +30,7 @@ from palate.state.identities import NOBODY
 from palate.state.profiles import decode_declared
 from palate.state.relations import LINKED
 from palate.storage.media import media_path
+from palate.storage.served_records import ServedPage
 from palate.storage.store import Profile
 
 _ATTRIBUTES = "attributes MAP(VARCHAR,VARCHAR)"
