@@ -76,7 +76,6 @@ def main() -> None:
     parser.add_argument("--pykeen", type=int, metavar="EPOCHS", help="needs PyKEEN installed")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports for seconds
 
     graph, random = read_graph(arguments.graph), np.random.default_rng(0)
     triples, sizes = graph.triples, (len(graph.entities), len(graph.relations), DIMENSIONS)

@@ -22,7 +22,6 @@ from palate.records import Item, Items
 from palate.state.writes import write
 from palate.storage.opening import open_store
 from palate.training.encoders import export as encoder_export
-from palate.training.encoders import sources as encoder_sources
 from palate.training.encoders import text_adaptation
 from palate.training.encoders.checks import agreement_of
 from palate.training.encoders.samples import generated_pictures
@@ -205,7 +204,7 @@ def test_a_hub_model_is_downloaded_or_said_to_be_unavailable(data, bert, monkeyp
             raise OSError("no such model")
         return bert
 
-    monkeypatch.setattr(encoder_sources, "snapshot_download", download)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
     assert installed_encoder(data, "maker/small", "text", print).name == "small"
     with pytest.raises(UnavailableError, match="no such model"):
         installed_encoder(data, "other/small", "text", print)

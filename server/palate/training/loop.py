@@ -7,6 +7,7 @@ from time import monotonic
 from typing import NamedTuple
 
 import torch
+from torch.optim.adamw import adamw
 
 from palate.progress import progress_bar
 
@@ -33,6 +34,33 @@ class Fitted(NamedTuple):
     steps: int  # behind the weights that were kept; 0 if training never helped
 
 
+class _AdamW:
+    """torch's own class imports its compiler, which takes longer than a small model trains."""
+
+    def __init__(self, trained: list[torch.nn.Parameter], decay: float) -> None:
+        self._decay = decay
+        self._states = [
+            (own, torch.zeros_like(own), torch.zeros_like(own), torch.zeros((), device=own.device))
+            for own in trained
+        ]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        used = [(own.grad, own, *rest) for own, *rest in self._states if own.grad is not None]
+        gradients, weights, means, squares, steps = ([row[n] for row in used] for n in range(5))
+        adamw(
+            *(weights, gradients, means, squares, [], steps),
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=rate,
+            weight_decay=self._decay,
+            eps=1e-8,
+            maximize=False,
+        )
+
+
 @contextmanager
 def seeded(seed: int = 0) -> Iterator[None]:
     with torch.random.fork_rng():
@@ -57,7 +85,7 @@ def fit(
     """
     model.to("cuda" if torch.cuda.is_available() else "cpu")
     trained = [weights for weights in model.parameters() if weights.requires_grad]
-    optimiser = torch.optim.AdamW(trained, schedule.rate, weight_decay=schedule.decay, fused=True)
+    optimiser = _AdamW(trained, schedule.decay)
     started = monotonic()
 
     def check() -> float:
@@ -72,13 +100,12 @@ def fit(
             spent = max((step - 1) / schedule.steps, (monotonic() - started) / schedule.seconds)
             left = min(max(1 - spent, 0) / _ANNEALED_SHARE, 1) if schedule.anneal else 1
             rate = schedule.rate * min(step / (schedule.warm_up + 1), 1) * left
-            optimiser.param_groups[0]["lr"] = rate
             model.train()
-            optimiser.zero_grad()
+            model.zero_grad()
             batch_loss().backward()
             if schedule.clip < inf:
                 torch.nn.utils.clip_grad_norm_(trained, schedule.clip)
-            optimiser.step()
+            optimiser.step(rate)
             bar.update()
             if step % schedule.check_every and step < schedule.steps and spent < 1:
                 continue

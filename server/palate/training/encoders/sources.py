@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from huggingface_hub import snapshot_download
+import huggingface_hub  # loads its parts on first use
 
 from palate.errors import InputError, UnavailableError
 
@@ -65,15 +65,15 @@ def _downloaded(name: str) -> Path:
         for weights in _WEIGHTS:
             patterns = [*_SMALL_FILES, weights]
             try:
-                folder = Path(
-                    snapshot_download(name, allow_patterns=patterns, local_files_only=cached_only)
+                found = huggingface_hub.snapshot_download(
+                    name, allow_patterns=patterns, local_files_only=cached_only
                 )
             except Exception as error:  # the hub's client lets its HTTP library's errors through
                 if not cached_only:
                     cause = str(error).strip().partition("\n")[0]
                     break
             else:
-                if _has_weights(folder):
+                if _has_weights(folder := Path(found)):
                     return folder
     raise UnavailableError(
         f"the encoder {name} is not a folder, and cannot be downloaded ({cause}); copy the model "
