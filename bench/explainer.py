@@ -34,8 +34,8 @@ from palate.state.counters import ActionWeights
 from palate.state.embeddings import Embedder
 from palate.storage.reviews import with_reviews
 from palate.storage.store import Profile
-from palate.training.dataset import Histories
 from palate.training.encoders.shelf import installed_encoder
+from palate.training.histories import Histories
 from palate.training.loop import seeded
 from palate.training.models.explainer.lessons import Lessons
 from palate.training.models.explainer.requests import Scorer

@@ -19,7 +19,8 @@ from palate.ingest.importer import import_files
 from palate.records import Item, keys_of
 from palate.state.counters import ActionWeights
 from palate.storage.opening import open_store
-from palate.training.dataset import Histories, Likes, read_dataset
+from palate.training.dataset import read_dataset
+from palate.training.histories import Histories, Likes
 from palate.training.train import train
 from palate.training.unseen import rank_unseen
 from palate.v1 import data_pb2, data_pb2_grpc, feed_pb2, feed_pb2_grpc

@@ -12,7 +12,7 @@ from bench.parity_data import Scores, Split, Table, auc, histories
 from palate.bundle.second_pass import HISTORY
 from palate.config import ModelSettings
 from palate.records import Item
-from palate.training.dataset import Likes
+from palate.training.histories import Likes
 from palate.training.loop import device_of, fit
 from palate.training.models.material import Graph, Material
 from palate.training.models.second_pass import xdeepfm

@@ -13,7 +13,8 @@ from palate.state.columns import open_columns
 from palate.state.counters import ActionWeights
 from palate.storage.opening import open_store
 from palate.storage.served import read_samples
-from palate.training.dataset import Histories, read_dataset
+from palate.training.dataset import read_dataset
+from palate.training.histories import Histories
 from palate.training.replay import Replay
 from palate.training.served_rows import served_examples
 from palate.training.train import train

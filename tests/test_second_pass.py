@@ -11,8 +11,8 @@ import torch
 from palate._ext.features import FEATURES
 from palate.bundle.second_pass import CANDIDATES, HISTORY, load_second_pass
 from palate.records import Item
-from palate.training.dataset import Likes
 from palate.training.examples import GROUP_SIZE, Examples, is_checked
+from palate.training.histories import Likes
 from palate.training.loop import seeded
 from palate.training.models.material import Graph, Material
 from palate.training.models.second_pass import likes as second_pass_likes

@@ -27,7 +27,6 @@ class Input:
     id_bytes: int = 0  # ids are padded to this length, at the front
     attributes: int = 2  # of each item
     one_author: bool = False  # has every other item
-    even: bool = False  # all items, and all users, have about as many events
 
     def item_id(self, number: int) -> str:
         return f"item-{number}".rjust(self.id_bytes, "x")
@@ -48,8 +47,8 @@ INPUTS = {
         Input("long-ids", id_bytes=500),
         Input("50-attributes", attributes=50),
         Input("one-author", one_author=True),
-        Input("no-skew", replace(_USUAL, zipf_exponent=0), even=True),
-        Input("long-histories", replace(_USUAL, users=25, newcomer_share=0), even=True),
+        Input("no-skew", replace(_USUAL, zipf_exponent=0)),
+        Input("long-histories", replace(_USUAL, users=40, topics=3, zipf_exponent=0.5)),
     )
 }
 SIZES = ("tiny", "usual", "large")  # the other inputs are odd shapes of the usual size
@@ -104,17 +103,12 @@ def _write_files(wanted: Input, files: Files) -> None:
         age=users.age,
         gender=_words(GENDERS, users.gender),
     )
-    who, what, when, how = events.user, events.item, events.time, events.action
-    if wanted.even:  # which needs events that tastes do not explain
-        count, shape = wanted.shape.events, wanted.shape
-        who, what = divmod(random.choice(shape.users * shape.items, count, False), shape.items)
-        when, how = np.sort(random.choice(when, count)), random.choice(how, count)
     _write(
         files.events,
-        user_id=map(wanted.user_id, who),
-        item_id=map(wanted.item_id, what),
-        timestamp=when,
-        action=_words(ACTIONS, how),
+        user_id=map(wanted.user_id, events.user),
+        item_id=map(wanted.item_id, events.item),
+        timestamp=events.time,
+        action=_words(ACTIONS, events.action),
     )
 
 

@@ -14,7 +14,7 @@ from palate.errors import InputError
 from palate.feed.ranking import Ask
 from palate.progress import Say
 from palate.records import wall_clock
-from palate.training.dataset import Likes
+from palate.training.histories import Likes
 from palate.training.past import Past
 from palate.training.run import Training
 from palate.training.train import current_dataset
@@ -78,11 +78,11 @@ def _costs(past: Past, trial: Trial, judged: Likes) -> tuple[float, float]:
     replay.advance(now := int(judged.times.max()))
     feeds, refreshes = [], []
     for user in np.unique(judged.users)[:_TIMED_USERS].tolist():
-        stale = past.histories.profile(user, past.histories.starts[user + 1], now)
+        stale = past.corpus.histories.profile(user, past.corpus.histories.starts[user + 1], now)
         started = thread_time()
         profile = ranking.current(stale)
         refreshes.append(thread_time() - started)
-        ranking.load(int(past.histories.user_keys[user]), profile, plan, now)
+        ranking.load(int(past.corpus.histories.user_keys[user]), profile, plan, now)
         ranking.page(Ask(plan, 20, now, user))
         feeds.append(thread_time() - started - refreshes[-1])
     return float(np.median(feeds)), float(np.median(refreshes))

@@ -61,19 +61,19 @@ def labels_of(items: list[Item], levels: Levels) -> list[tuple[str, str]]:
 
 
 def content_report(training: Training, labels: list[tuple[str, str]], k: int) -> ContentReport:
-    content, fusion, random = training.content, training.fusion, np.random.default_rng(0)
+    content, fusion, random = training.content, training.content.fusion, np.random.default_rng(0)
     report = ContentReport({}, {})
     if not fusion.projection:
         return report
     raw = {name: _centred(part) for name, part in content.parts.items()}
     if np.count_nonzero(unseen := content.unseen()) >= _LEAST_UNSEEN:
-        likes = content.by_place(training.likes)
+        likes = content.by_place(training.corpus.likes)
         for name, part in {**raw, FUSED: Part.whole(fusion.vectors)}.items():
             if (found := rank_unseen(part, content.keys, unseen, likes)).ranks:
                 report.unseen[name] = found
     if content.parts and any(map(any, labels)):
         if fusion.projection.layout.vocabulary:
-            fusion = content.fuse(training.likes, random, labels=False)
+            fusion = content.fuse(training.corpus.likes, random, labels=False)
         for name, part in {**raw, FUSED: Part.whole(fusion.vectors)}.items():
             places = random.permutation(np.flatnonzero(part.places >= 0))[:_MOST_ITEMS]
             vectors, scores = part.vectors[part.places[places]], []

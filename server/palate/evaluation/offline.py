@@ -20,7 +20,7 @@ from palate.state.catalogue import showable
 from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.shortlists import Shortlists
-from palate.training.dataset import Histories, Likes
+from palate.training.histories import Histories, Likes
 from palate.training.models.query_log import QueryLog
 from palate.training.run import Training
 from palate.training.train import current_dataset

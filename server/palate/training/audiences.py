@@ -6,7 +6,7 @@ from palate.bundle.schema import GROUPS, NO_GROUP, Schema, group_of
 from palate.records import Rows, Table, User
 from palate.state.clock import ActivityClock
 from palate.state.columns import Columns
-from palate.training.dataset import Histories, Likes
+from palate.training.histories import Histories, Likes
 
 _LISTED = 256
 _HALF_LIFE_DAYS = 30

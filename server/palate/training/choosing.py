@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 
 from palate.config import ModelSettings, SecondPassModel
 from palate.errors import InputError
-from palate.training.dataset import Likes
+from palate.training.histories import Likes
 from palate.training.models.sequence.train import SHARE_AGAIN
 from palate.training.trials import Trial, Trials
 from palate.training.validation import DEPTH, LEAST_USERS, ByUser, Score, ndcg_by_user

@@ -12,7 +12,7 @@ from palate._ext.tables import DIMENSIONS, quantised
 from palate.bundle.bundle import Bundle
 from palate.records import Floats
 from palate.state.columns import Columns
-from palate.training.dataset import Likes
+from palate.training.histories import Likes
 
 LEAST_LIKES = 200
 _LINKS = 200

@@ -9,13 +9,12 @@ from msgspec import structs
 from palate._ext.tables import DIMENSIONS
 from palate.bundle.projection import OWN_VECTOR, InputLayout, Part, Projection
 from palate.progress import Say
-from palate.records import MODALITIES, Floats, Item, Mask, Rows, keys_of
-from palate.state.catalogue import Catalogue
+from palate.records import MODALITIES, Floats, Mask, Rows, keys_of
 from palate.state.columns import TAKEN_DOWN
 from palate.state.embeddings import source_of
-from palate.training.attributes import Survey
-from palate.training.dataset import Likes
+from palate.training.corpus import Corpus
 from palate.training.embedding import Embedding
+from palate.training.histories import Likes
 from palate.training.item2vec import train_item2vec
 from palate.training.pairs import is_set_aside, visit_pairs
 
@@ -32,8 +31,9 @@ class Fusion(NamedTuple):
 class Content:
     """The declared items, with their embeddings. Places are those in `items`, not rows."""
 
-    def __init__(self, catalogue: Catalogue, items: list[Item], survey: Survey) -> None:
-        self.items, self._survey = items, survey
+    def __init__(self, corpus: Corpus) -> None:
+        catalogue, items = corpus.catalogue, corpus.items
+        self.items, self._survey = items, corpus.survey
         self.keys = keys_of(item.item_id for item in items)
         self.aside, self._rows = is_set_aside(self.keys), catalogue.tables.find(self.keys)
         self._places: Rows = np.full(catalogue.columns.count, -1, np.int32)
@@ -45,10 +45,14 @@ class Content:
     def by_place(self, likes: Likes) -> Likes:
         return likes.renumbered(self._places)
 
-    def by_row(self, vectors: Floats) -> Floats:
-        spread = np.zeros((len(self._places), DIMENSIONS), np.float32)
-        spread[self._rows] = vectors
-        return spread
+    def by_row(self, rows: Rows) -> Floats:
+        """The fused vectors, and zero for an item that has none."""
+        places = self._places[rows]
+        if not self.items:
+            return np.zeros((len(places), DIMENSIONS), np.float32)
+        vectors = self.fusion.vectors[places]
+        vectors[places < 0] = 0
+        return vectors
 
     def unseen(self, count: int | None = None) -> Mask:
         """Those of the first so many that are set aside. A deleted one may have lost its files."""
@@ -69,14 +73,13 @@ class Content:
 
     def read(
         self, embedding: Embedding, likes: Likes, random: np.random.Generator, say: Say
-    ) -> Fusion:
+    ) -> None:
         self._embeddings = embedding.run(self.by_place(likes), self.aside, random)
-        fusion = self.fuse(likes, random)
+        self.fusion = fusion = self.fuse(likes, random)
         if not fusion.projection:
             say("Skipped item2vec: items have no content, so ALS says which are alike.")
         elif not fusion.trained:
             say("Skipped training item2vec: too few items were liked together.")
-        return fusion
 
     def fuse(self, likes: Likes, random: np.random.Generator, labels: bool = True) -> Fusion:
         """Without `labels`, it reads no category, author or attribute."""

@@ -10,11 +10,10 @@ from palate._ext.covisitation import count_links
 from palate._ext.tables import SEARCHED, THUMB_DOWN, THUMB_UP, Tables, cue_table
 from palate.bundle.bundle import Bundle
 from palate.records import Item, Keys, Mask, Rows, Table, keys_of
-from palate.state.columns import Columns
-from palate.state.counters import ActionWeights
 from palate.state.searches import word_keys
 from palate.training.collaborative import DAMPING
-from palate.training.dataset import Histories, Likes
+from palate.training.corpus import Corpus
+from palate.training.histories import Likes
 
 _THUMB_LINKS = 40
 _SEARCH_LINKS = 100
@@ -28,22 +27,16 @@ class _Runs(NamedTuple):
 
 
 class Cues:
-    def __init__(
-        self,
-        columns: Columns,
-        tables: Tables,
-        histories: Histories,
-        items: list[Item],
-        weights: ActionWeights,
-    ) -> None:
+    def __init__(self, corpus: Corpus) -> None:
+        histories, weights, columns = corpus.histories, corpus.weights, corpus.columns
         self._item_keys, self._histories = columns.items["key"][: columns.count], histories
-        entries, self._tables = histories.entries, tables
-        self._rows = tables.find(entries["item"])
+        entries, self._tables = histories.entries, corpus.catalogue.tables
+        self._rows = corpus.entry_rows
         pairs = histories.users.astype(np.int64) << 32 | self._rows
         liked, plain = weights.liked(entries, pairs), weights.unscaled(entries["action"])
         self._praised = liked & (plain > 1)
         self._disliked = weights.disliked(entries, pairs) & (plain < 0)
-        self._pairs, self._named = pairs, _named_items(tables, items)
+        self._pairs, self._named = pairs, _named_items(self._tables, corpus.items)
 
     def fit(self, bundle: Bundle, likes: Likes) -> None:
         """From these likes only, so that those held out do not leak in through a thumb."""

@@ -1,20 +1,16 @@
 """What the log says, in the shapes that training reads."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from sys import intern
-from typing import NamedTuple
+from typing import cast
 
 import numpy as np
 from msgspec import structs
-from numpy.typing import NDArray
 
-from palate._ext.tables import SEARCH
-from palate.bundle.schema import Schema
 from palate.records import (
     EVENT,
-    NO_ITEM,
     Deletions,
     Erasure,
     Events,
@@ -23,29 +19,21 @@ from palate.records import (
     Keys,
     Mask,
     Merge,
+    Record,
     Relations,
     Review,
     Reviews,
-    Rows,
     Table,
     Triple,
     Triples,
     User,
     Users,
     key_of,
-    keys_of,
 )
-from palate.state.catalogue import Catalogue
-from palate.state.clock import ActivityClock, Times
-from palate.state.columns import empty_columns
-from palate.state.counters import ActionWeights
-from palate.state.facts import order_facts
 from palate.state.identities import NOBODY, Identities
-from palate.state.profiles import IMPRESSION_CODE, MAX_HISTORY, encode_declared, entries_of
-from palate.state.relations import applied, as_of
-from palate.state.searches import MAX_SEARCHES, searches_in, with_searches
-from palate.storage.reviews import with_reviews
-from palate.storage.store import Profile, Store
+from palate.state.relations import applied
+from palate.state.searches import searches_in
+from palate.storage.store import Store
 
 _USERS_SEARCH = np.dtype([("user", "<i8"), ("key", "<i8"), ("time", "<i8")])
 
@@ -63,6 +51,7 @@ class Dataset:
     positions: list[int] = field(default_factory=list)  # of the records
     triples: dict[Triple, None] = field(default_factory=dict)  # distinct, in order of arrival
     reviews: dict[int, list[Review]] = field(default_factory=dict)  # by user, oldest first
+    _joined: Table | None = field(default=None, init=False, repr=False, compare=False)
 
     def events_until(self, position: int) -> int:
         records = self.records[: bisect_right(self.positions, position)]
@@ -74,9 +63,15 @@ class Dataset:
         return len({item.item_id for r in records if isinstance(r, Items) for item in r.items})
 
     def events(self) -> Table:
-        """Every event, in order of arrival."""
-        packed = b"".join(record.packed for record in self.records if isinstance(record, Events))
-        return np.frombuffer(packed, EVENT)
+        """Every event, in order of arrival. The records then hold views of it, not copies."""
+        if self._joined is None:
+            records = [record for record in self.records if isinstance(record, Events)]
+            rest = memoryview(b"".join(record.packed for record in records))
+            self._joined = np.frombuffer(rest, EVENT)
+            for record in records:
+                size = len(record.packed)
+                record.packed, rest = cast(bytes, rest[:size]), rest[size:]
+        return self._joined
 
     def feed_ids(self) -> Keys:
         """For each event, the key of the page that it names, or 0."""
@@ -105,11 +100,17 @@ class Dataset:
 
 
 def read_dataset(store: Store) -> Dataset:
-    dataset = Dataset(store.last_position())
+    end = store.last_position()
+    return dataset_of(store.records(end), end)
+
+
+def dataset_of(records: Iterable[tuple[int, Record]], end: int = 0) -> Dataset:
+    """From some of the log's records, each with its position."""
+    dataset = Dataset(end)
     users, relations = dataset.users, dataset.relations
     kept: list[tuple[int, Items | Deletions | Events]] = []
     reviews: list[tuple[int, Reviews]] = []
-    for position, record in store.records(dataset.position):
+    for position, record in records:
         if isinstance(record, Users):
             users.update((key_of(user.user_id), user) for user in record.users)
         elif isinstance(record, Relations | Merge | Erasure):
@@ -124,13 +125,14 @@ def read_dataset(store: Store) -> Dataset:
             for head, relation, tail in record.triples:
                 dataset.triples[intern(head), intern(relation), intern(tail)] = None
         elif isinstance(record, Events):
-            kept.append((position, structs.replace(record, user_ids=[])))
+            item_ids = list(map(intern, record.item_ids))
+            kept.append((position, structs.replace(record, user_ids=[], item_ids=item_ids)))
         elif isinstance(record, Reviews):
             reviews.append((position, record))
         elif isinstance(record, Items | Deletions):
             kept.append((position, record))
             if isinstance(record, Items):
-                dataset.items.update((item.item_id, item) for item in record.items)
+                dataset.items.update((item.item_id, item) for item in map(_lean, record.items))
     dataset.reviews = _latest_reviews(reviews, dataset.identities)
     dataset.positions = [position for position, _ in kept]
     while kept:
@@ -144,6 +146,15 @@ def read_dataset(store: Store) -> Dataset:
         dataset.records.append(record)
     dataset.records.reverse()
     return dataset
+
+
+def _lean(item: Item) -> Item:
+    """Equal texts become one object, which saves a third of a large catalogue's memory."""
+    item.item_id, item.author_id = intern(item.item_id), intern(item.author_id)
+    item.categories = tuple(map(intern, item.categories))
+    for name, value in (attributes := item.attributes).items():
+        attributes[name] = intern(value)
+    return item
 
 
 def _latest_reviews(
@@ -160,103 +171,3 @@ def _latest_reviews(
     for review in sorted(latest.values(), key=lambda review: review.time):
         by_user.setdefault(review.user, []).append(review)
     return by_user
-
-
-def build_catalogue(dataset: Dataset, events: Table, schema: Schema) -> Catalogue:
-    """Rows go by popularity, so that the ones that requests read sit together in memory."""
-    item_ids = dict.fromkeys(dataset.items)
-    for record in dataset.records:
-        if isinstance(record, Events):
-            item_ids.update(dict.fromkeys(record.item_ids))
-    names = list(item_ids)
-    keys = keys_of(names)
-    engaged = np.sort(events["item"][events["action"] != IMPRESSION_CODE])
-    counts = np.searchsorted(engaged, keys, "right") - np.searchsorted(engaged, keys)
-    catalogue = Catalogue(empty_columns(None, rows=len(names)), schema)
-    catalogue.rows_for([names[place] for place in np.argsort(-counts, kind="stable").tolist()])
-    if len(events):
-        ActivityClock(catalogue.columns).observe(events["time"])
-    for record in dataset.records:
-        if isinstance(record, Items):
-            catalogue.upsert(record)
-        elif isinstance(record, Deletions):
-            catalogue.delete(record)
-        elif not catalogue.columns.total("declared"):
-            catalogue.rows_of_events(record)
-    order_facts(catalogue.columns)
-    catalogue.order_posts()
-    catalogue.columns.totals["position"] = dataset.position
-    return catalogue
-
-
-class Likes(NamedTuple):
-    """A user's first engagement with each item not disliked since, by user and time."""
-
-    users: Rows
-    rows: Rows
-    times: Times
-    places: NDArray[np.intp]  # in Histories
-
-    def where(self, kept: Mask | NDArray[np.intp]) -> "Likes":
-        return Likes(self.users[kept], self.rows[kept], self.times[kept], self.places[kept])
-
-    def renumbered(self, numbers: Rows) -> "Likes":
-        """With each row's number in its place, less the rows that have -1."""
-        kept = self.where(numbers[self.rows] >= 0)
-        return kept._replace(rows=numbers[kept.rows])
-
-
-class Histories:
-    """Every event on an item, less impressions, by user and then in the order of their profile."""
-
-    def __init__(self, events: Table, dataset: Dataset) -> None:
-        acted = np.flatnonzero((events["item"] != NO_ITEM) & (events["action"] != IMPRESSION_CODE))
-        self.arrivals = acted[np.lexsort((events["time"][acted], events["user"][acted]))]
-        ordered = events[self.arrivals]
-        self.entries, self.searched = entries_of(ordered), ordered["searched"].copy()
-        self.user_keys: Keys
-        self.user_keys, firsts, users = np.unique(
-            ordered["user"], return_index=True, return_inverse=True
-        )
-        self.users, self.starts = users.astype(np.int32), np.append(firsts, len(ordered))
-        self._dataset, self.searches = dataset, dataset.searches()
-        self._searchers = self.searches["user"].copy()
-        self.queries_of: Callable[[int, int], bytes] = lambda key, now: b""  # if a model reads them
-
-    def numbers(self, keys: Keys) -> Rows:
-        """Each user's place in user_keys, or -1."""
-        places = np.searchsorted(self.user_keys, keys)
-        found = np.append(self.user_keys, NOBODY)[places] == keys
-        return np.where(found & (keys != NOBODY), places, -1).astype(np.int32)
-
-    def likes(self, rows: NDArray[np.int32] | Keys, weights: ActionWeights, repeats: bool) -> Likes:
-        """`rows` numbers each entry's item. With `repeats`, every engagement counts."""
-        pairs = self.users.astype(np.int64) << 32 | rows
-        liked = np.flatnonzero(weights.liked(self.entries, pairs))
-        places = liked if repeats else np.sort(liked[np.unique(pairs[liked], return_index=True)[1]])
-        times = self.entries["time"][places]
-        return Likes(self.users[places], rows[places].astype(np.int32), times, places)
-
-    def profile(self, user: int, end: int, now: int, unsearched: int = 0) -> Profile:
-        """As it was at a time, before the entry at a place, less its last stretch of searching."""
-        key = int(self.user_keys[user])
-        declared, relations = self._dataset.users.get(key), self._dataset.relations.get(key, b"")
-        written = [review for review in self._dataset.reviews.get(key, ()) if review.time < now]
-        history = self.entries[max(self.starts[user], end - MAX_HISTORY) : end].tobytes()
-        return Profile(
-            declared=encode_declared(declared) if declared else b"",
-            relations=relations and as_of(relations, now),
-            searches=self.searches_of(key, now - unsearched),
-            queries=self.queries_of(key, now - unsearched),
-            reviews=with_reviews(b"", written) if written else b"",
-            history=history,
-        )
-
-    def searches_of(self, key: int, now: int) -> bytes:
-        """Packed, as they were at a time."""
-        first, end = (np.searchsorted(self._searchers, key, side) for side in ("left", "right"))
-        if first == end:
-            return b""
-        own = self.searches[first:end]
-        own = own[own["time"] < now][-8 * MAX_SEARCHES :]
-        return with_searches(b"", own[["key", "time"]].astype(SEARCH).tobytes())

@@ -17,9 +17,9 @@ from palate.records import MODALITIES, Item, Mask, Modality
 from palate.state.embeddings import Embedder, source_of
 from palate.training.batch.embedder import BatchEmbedder
 from palate.training.batch.runner import current_batch
-from palate.training.dataset import Likes
 from palate.training.encoders.shelf import installed_encoder
 from palate.training.encoders.storyboard import train_storyboard
+from palate.training.histories import Likes
 from palate.training.pairs import visit_pairs
 
 _MOST_CLIPS = 10_000  # that the video transformer trains on; each is 16 embeddings in memory

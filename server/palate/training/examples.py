@@ -14,7 +14,7 @@ from palate.config import FeedSettings
 from palate.feed.plan import Plan
 from palate.feed.untrained import UntrainedScorer
 from palate.records import Floats, Keys, Mask, Rows
-from palate.training.dataset import Likes
+from palate.training.histories import Likes
 from palate.training.stretches import Stage, Stretch
 
 GROUP_SIZE = 48  # the liked item, then a sample of the other candidates

@@ -10,7 +10,7 @@ from palate.progress import progress_bar
 from palate.records import Floats, Rows
 from palate.state import neighbours
 from palate.state.columns import Columns
-from palate.training.dataset import Likes
+from palate.training.histories import Likes
 
 _EXACT_UP_TO = 20_000
 _RECALL = 0.98
@@ -57,7 +57,7 @@ def cache_neighbours(columns: Columns, index: Any, engaged: Rows) -> None:
 
 def taste_radius(vectors: Floats, likes: Likes, random: np.random.Generator) -> float:
     """DBSCAN's radius: the median distance from a liked item to its user's second-nearest one."""
-    likes = likes.where(np.linalg.norm(vectors, axis=1)[likes.rows] > 0)
+    likes = likes.where(np.any(vectors, axis=1)[likes.rows])
     _, firsts, counts = np.unique(likes.users, return_index=True, return_counts=True)
     medians = []
     for user in random.permutation(np.flatnonzero(counts >= 8))[:2000]:

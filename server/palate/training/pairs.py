@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from palate.records import SECOND, Keys, Mask
-from palate.training.dataset import Likes
+from palate.training.histories import Likes
 from palate.training.loop import Fitted, Schedule, contrastive_loss, fit
 
 Places = NDArray[np.intp]

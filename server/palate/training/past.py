@@ -12,12 +12,13 @@ from palate.config import FeedSettings
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ranking
 from palate.progress import progress_bar
-from palate.records import Mask, Rows, Table
+from palate.records import Rows, Table
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
 from palate.training.batch.runner import Result, current_batch
-from palate.training.dataset import Histories, Likes
+from palate.training.corpus import Corpus
 from palate.training.examples import Examples, make_examples
+from palate.training.histories import Likes
 from palate.training.replay import Replay, in_order
 from palate.training.stretches import Stage, Stretch, sharded
 
@@ -26,18 +27,14 @@ from palate.training.stretches import Stage, Stretch, sharded
 class Past:
     """It holds while the columns' sources have not seen the held-out likes."""
 
-    columns: Columns
-    events: Table
-    rows: Rows  # of the events
-    histories: Histories
-    weights: ActionWeights
+    corpus: Corpus
     home: FeedSettings
     asked: Likes
-    presented: Mask  # of those
 
     def start(self, bundle: Bundle) -> tuple[Replay, Ranking]:
-        replay = Replay(self.columns, self.events, self.rows, self.weights)
-        return replay, Ranking(replay.columns, bundle, self.weights)
+        corpus = self.corpus
+        replay = Replay(corpus.columns, corpus.events, corpus.rows, corpus.weights)
+        return replay, Ranking(replay.columns, bundle, corpus.weights)
 
     @property
     def usual_plan(self) -> Plan:
@@ -45,7 +42,8 @@ class Past:
         return Plan(FeedSettings(engaged_hold_back_hours=self.home.engaged_hold_back_hours))
 
     def examples(self, bundle: Bundle) -> Examples:
-        work = partial(make_examples, self.home, self.presented)
+        presented = self.corpus.presented[self.corpus.histories.arrivals[self.asked.places]]
+        work = partial(make_examples, self.home, presented)
         first, *others = self._replayed("making training rows", work, bundle, self.asked)
         return first.joined(*others) if others else first
 
@@ -63,9 +61,10 @@ class Past:
         bundle: Bundle,
         likes: Likes,
     ) -> Iterator[Result]:
-        batch, (events, rows) = current_batch(), in_order(self.events, self.rows)
-        state = self.columns, bundle, events, rows, self.weights, self.histories.entries
-        shards = sharded(self.histories, likes, batch.slots)
+        batch, corpus = current_batch(), self.corpus
+        events, rows = in_order(corpus.events, corpus.rows)
+        state = corpus.columns, bundle, events, rows, corpus.weights, corpus.histories.entries
+        shards = sharded(corpus.histories, likes, batch.slots)
         return batch.map(label, partial(_replay, work, len(likes.rows)), state, shards)
 
 

@@ -11,7 +11,7 @@ from palate.feed.ranking import Ask, Ranking
 from palate.records import HOUR, Table
 from palate.state.profiles import ENTRY
 from palate.storage.store import Profile
-from palate.training.dataset import Histories, Likes
+from palate.training.histories import Histories, Likes
 from palate.training.replay import Replay
 
 _STRETCHES = 400

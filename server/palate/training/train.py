@@ -86,7 +86,7 @@ def training_rows(data: Path, say: Say) -> tuple[Examples, list[str]]:
         trials, start = training.prepare()
         trial = with_set_sources(trials, start, settings.models, Allowance.of(settings.models))
         examples = trials.past.examples(trial.bundle)
-        return examples.joined(trials.served.examples), training.item_ids()
+        return examples.joined(trials.served.examples), training.corpus.item_ids()
 
 
 def _make_tastes(data: Path, name: str, say: Say) -> None:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from time import monotonic
@@ -13,9 +14,13 @@ from palate.bundle import bundle as parts
 from palate.bundle.bundle import Bundle, with_part
 from palate.bundle.forest import Scorer
 from palate.config import GraphModel, RankerSettings, SecondPassModel
-from palate.records import Floats, Mask, Rows
+from palate.progress import Say
+from palate.records import Floats, Item, Mask, Rows
+from palate.training.content import Content
+from palate.training.corpus import Corpus
 from palate.training.examples import GROUP_SIZE, Examples
 from palate.training.models.aspects.train import fit_aspects
+from palate.training.models.graph.triples import build_graph
 from palate.training.models.material import Material
 from palate.training.models.second_pass.train import fit_second_pass
 from palate.training.models.sequence.train import SequenceTraining
@@ -23,6 +28,8 @@ from palate.training.models.spaces import fit_graph_space, narrow_index
 from palate.training.past import Past
 from palate.training.ranker import fit_ranker
 from palate.training.served_rows import Served
+
+_MODELLED_ITEMS = 100_000
 
 
 @dataclass(frozen=True)
@@ -48,17 +55,21 @@ class Trial:
 class Trials:
     past: Past
     material: Material
+    content: Content
     served: Served
     settings: RankerSettings
     data: Path
     scratch: Path
-    sequences: Callable[[], SequenceTraining]
     held_out: Mask
     ranker_seconds: float = 0.0  # that the latest one took
     _numbers: "count[int]" = field(default_factory=count)
 
     def with_sequence(self, trial: Trial, seconds: float) -> Trial:
-        training, say = self.sequences(), self.material.say
+        corpus, say = self.past.corpus, self.material.say
+        vectors = self.content.by_row(corpus.all_rows()[:_MODELLED_ITEMS])
+        training = SequenceTraining(
+            corpus.histories, corpus.entry_rows, corpus.likes, vectors, self.past.home.repeats
+        )
         tried = self._step(
             trial, parts.SEQUENCE_FOLDER, lambda at: training.fit(self.held_out, seconds, at, say)
         )
@@ -123,6 +134,21 @@ class Trials:
             folders=trial.folders | {part: folder},
             seconds=trial.seconds + monotonic() - started,
         )
+
+
+def material_of(corpus: Corpus, held_out: Mask, say: Say) -> Material:
+    dataset, likes = corpus.dataset, corpus.likes
+    items = [dataset.items.get(name) or Item(name) for name in corpus.item_ids(_MODELLED_ITEMS)]
+    known = likes.where(~held_out & (likes.rows < len(items)))
+    if reviews := [review for own in dataset.reviews.values() for review in own]:
+        users = corpus.histories.user_keys[likes.users[held_out]].tolist()
+        keys = corpus.columns.items["key"][likes.rows[held_out]].tolist()
+        hidden = set(zip(users, keys, strict=True))
+        reviews = sorted(
+            (r for r in reviews if (r.user, r.item) not in hidden), key=lambda r: r.time
+        )
+    graph = cache(partial(build_graph, items, dataset))
+    return Material(items, known, graph, 0, say, reviews, dataset.reviews.values(), dataset.triples)
 
 
 def _margins(scorer: Scorer, examples: Examples) -> Floats:

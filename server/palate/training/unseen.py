@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from palate.bundle.projection import Part, unit
 from palate.records import Keys, Mask
-from palate.training.dataset import Likes
+from palate.training.histories import Likes
 
 _MOST_ITEMS = 5000
 _MOST_USERS = 2000

@@ -10,16 +10,22 @@ from msgspec import DecodeError, Struct, json
 from numpy.typing import NDArray
 
 from palate.bundle import shelf
-from palate.bundle.bundle import load_bundle
+from palate.bundle.bundle import Bundle, load_bundle
+from palate.bundle.projection import Part
 from palate.errors import PalateError
-from palate.records import Keys, Mask
-from palate.training.dataset import Likes
+from palate.progress import Say
+from palate.training.content import Content
+from palate.training.corpus import Corpus
 from palate.training.examples import is_checked
+from palate.training.histories import Likes
+from palate.training.past import Past
+from palate.training.unseen import rank_unseen
 
 ByUser = NDArray[np.float64]
 
 DEPTH = 50
 LEAST_USERS = 20
+_MOST_LIKES = 1500
 _CLEAR_SHARE = 0.2  # of what the old score has over chance
 _CLEAR_ERRORS = 2
 FEED, UNSEEN = f"NDCG@{DEPTH} on held-out likes", "AUC on items with no events"
@@ -59,8 +65,34 @@ def current_baseline(data: Path, log_position: int) -> Baseline | None:
         return None
 
 
-def save_quality(quality: Quality, folder: Path) -> None:
+def validate(
+    past: Past, content: Content, bundle: Bundle, baseline: Baseline | None, folder: Path, say: Say
+) -> list[str]:
+    """Saves the scores in the folder, and returns how they are clearly worse than the baseline."""
+    corpus = past.corpus
+
+    def quality_at(position: int) -> Quality:
+        """On the likes and the items that the log had then."""
+        asked = corpus.likes.where(validation_likes(corpus, position))
+        likes = content.by_place(corpus.likes.where(corpus.known_at(position)))
+        unseen = content.unseen(corpus.dataset.items_until(position))
+        by_user = {
+            FEED: ndcg_by_user(past.ranks(bundle, asked), asked),
+            UNSEEN: rank_unseen(
+                Part.whole(content.fusion.vectors), content.keys, unseen, likes
+            ).auc(),
+        }
+        return quality_of(by_user)
+
+    quality = quality_at(corpus.dataset.position)
     (folder / shelf.QUALITY_FILE).write_bytes(json.encode(quality))
+    for name, score in quality.items():
+        say(f"Validation: the {name} is {score.mean:.3f} ± {score.error:.3f}.")
+    if not quality:
+        say("Skipped validation: too few users have two likes.")
+    if not baseline:
+        return []
+    return shortfalls(baseline.quality, quality, lambda: quality_at(baseline.position))
 
 
 def quality_of(by_user: dict[str, ByUser]) -> Quality:
@@ -90,14 +122,15 @@ def _is_clearly_lower(name: str, new: Quality, old: Quality) -> bool:
     return old[name].mean - new[name].mean > max(noise, margin)
 
 
-def validation_likes(likes: Likes, user_keys: Keys, known: Mask) -> NDArray[np.intp]:
-    """The latest of the `known` likes of the users that the ranker is not trained on."""
-    places = np.flatnonzero(known & is_checked(user_keys)[likes.users])
+def validation_likes(corpus: Corpus, position: int, most: int = _MOST_LIKES) -> NDArray[np.intp]:
+    """The latest likes, as of a log position, of the users that the ranker is not trained on."""
+    likes, checked = corpus.likes, is_checked(corpus.histories.user_keys)
+    places = np.flatnonzero(corpus.known_at(position) & checked[likes.users])
     _, firsts, user, counts = np.unique(
         likes.users[places], return_index=True, return_inverse=True, return_counts=True
     )
     latest = np.where(counts > 1, np.clip(counts // 10, 1, 10), 0)
-    return places[np.arange(len(places)) >= (firsts + counts - latest)[user]]
+    return places[np.arange(len(places)) >= (firsts + counts - latest)[user]][:most]
 
 
 def ndcg_by_user(ranks: NDArray[np.float64], likes: Likes, depth: int = DEPTH) -> ByUser:

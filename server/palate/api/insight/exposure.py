@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +19,7 @@ from palate.state.settings_watch import accepted_settings
 from palate.storage.served import read_latest
 from palate.storage.served_records import ServedPage
 from palate.storage.store import Store
-from palate.training.dataset import Dataset, read_dataset
+from palate.training.dataset import Dataset, dataset_of
 from palate.training.outcomes import Reactions
 from palate.v1 import insight_pb2 as api
 
@@ -100,18 +99,6 @@ def _add_clicks(response: api.GetExposureResponse, data: Path, pages: list[Serve
     response.positions.extend(counts(positions, [f"{n + 1}" for n in range(_POSITIONS)]))
 
 
-class _Excerpt(NamedTuple):
-    """All of a Store that read_dataset uses."""
-
-    kept: list[tuple[int, Record]]
-
-    def last_position(self) -> int:
-        return 0
-
-    def records(self, end: int) -> list[tuple[int, Record]]:
-        return self.kept
-
-
 def _sequel(store: Store, pages: list[ServedPage]) -> Dataset:
     """What the log has of these pages and their users, since the first was served."""
     start, names = min(page.time for page in pages), {page.feed_id for page in pages}
@@ -130,4 +117,4 @@ def _sequel(store: Store, pages: list[ServedPage]) -> Dataset:
                 wanted |= [name in names for name in record.feed_ids]
             if wanted.any():
                 kept.append((position, record.select(np.flatnonzero(wanted))))
-    return read_dataset(cast(Store, _Excerpt(kept[::-1])))
+    return dataset_of(reversed(kept))

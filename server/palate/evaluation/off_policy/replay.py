@@ -18,7 +18,8 @@ from palate.state.follower import Follower
 from palate.state.profiles import IMPRESSION_CODE, MAX_SEEN, entries_of
 from palate.storage.served_records import Choice, ServedPage, Trace
 from palate.storage.store import Profile, Store
-from palate.training.dataset import Dataset, Histories
+from palate.training.dataset import Dataset
+from palate.training.histories import Histories
 from palate.training.replay import Replay
 
 plan_of = lru_cache(maxsize=64)(Plan)

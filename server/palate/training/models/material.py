@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from palate.progress import Say
 from palate.records import Item, Review, Triple
-from palate.training.dataset import Likes
+from palate.training.histories import Likes
 
 Triples = NDArray[np.int32]  # rows of head, relation and tail
 

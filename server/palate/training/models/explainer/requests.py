@@ -12,7 +12,7 @@ from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking
 from palate.records import Floats, Rows
 from palate.storage.store import Profile
-from palate.training.dataset import Histories
+from palate.training.histories import Histories
 
 _CANDIDATES = 24
 _TOP = 40  # the best so many candidates are drawn about twice as often as the next so many

@@ -14,7 +14,7 @@ from palate.feed.ranking import Ranking
 from palate.progress import Say
 from palate.storage.reviews import with_reviews
 from palate.storage.store import Profile
-from palate.training.dataset import Histories
+from palate.training.histories import Histories
 from palate.training.loop import seeded
 from palate.training.models.explainer.course import Course
 from palate.training.models.explainer.lessons import Lessons

@@ -11,7 +11,7 @@ from palate.bundle.sequences import GAPS, LENGTH, StepReader, Vocabulary
 from palate.bundle.spaces import MODEL_FILE, VOCABULARY_FILE
 from palate.progress import Say
 from palate.records import Floats, Keys, Mask, Rows
-from palate.training.dataset import Histories, Likes
+from palate.training.histories import Histories, Likes
 from palate.training.loop import seeded
 from palate.training.models.query_log import LEAST_TYPISTS
 from palate.training.models.sequence.lessons import Sequences, teach, teach_more
