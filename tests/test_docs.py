@@ -1,5 +1,6 @@
 """The manual's links, tables and counts are true."""
 
+import json
 import re
 
 from google.protobuf import json_format
@@ -24,15 +25,20 @@ from tests.manual import PAGES, ROOT, examples
 DOCS = ROOT / "docs"
 
 
-def test_the_settings_page_has_every_key_and_no_other():
-    rows = re.findall(r"(?m)^\| (`.*?) \|", (DOCS / "settings.md").read_text())
-    described = {key for row in rows for key in re.findall(r"`(.*?)`", row)}
-    keys = {"sources.NAME", *ACTION_WEIGHTS}
+def test_the_settings_page_has_every_key_with_its_default():
+    rows = re.findall(r"(?m)^\| (`.*?) \|(.*?)\|", (DOCS / "settings.md").read_text())
+    described = {key: default for keys, default in rows for key in re.findall(r"`(.*?)`", keys)}
+    defaults = {"sources.NAME": None, **ACTION_WEIGHTS}
     for table in (FeedSettings, ModelSettings, ServerSettings, UpkeepSettings):
-        keys |= set(table.__struct_fields__) - {"sources"}
+        defaults |= {k: v for k, v in structs.asdict(table()).items() if k != "sources"}
     for name, table in (("encoder", EncoderSettings), ("ranker", RankerSettings)):
-        keys |= {f"{name}.{key}" for key in table.__struct_fields__}
-    assert described == keys
+        defaults |= {f"{name}.{key}": value for key, value in structs.asdict(table()).items()}
+    assert described.keys() == defaults.keys()
+    for key, default in defaults.items():
+        if type(default) in (int, float):
+            assert f"{default:g}" in re.findall(r"-?[\d.]+|inf", described[key]), key
+        elif default is False or (default and type(default) in (bool, str)):
+            assert json.dumps(default) in described[key], key
 
 
 def test_the_templates_are_the_real_ones():
