@@ -27,12 +27,12 @@ from palate.bundle.aspects.model import Aspects
 from palate.bundle.spaces import packed, unpacked
 from palate.records import Reals, Review, key_of
 from palate.storage.reviews import with_reviews
-from palate.training.models.aspects.deaml import Deaml, Recipe
+from palate.training.models.aspects.deaml import AGREEMENT, Deaml
 from palate.training.models.aspects.evidence import Reviewed
 from palate.training.models.aspects.features import Feature
 
 TRAIN, VALIDATION, TEST = range(3)
-VARIATIONS = (Recipe(), Recipe(agreement=0), Recipe(agreement=10))
+AGREEMENTS = (AGREEMENT, 0, 10)
 LOWER_BAR = 64  # steps of a byte of interest, which make 16 times
 Names = list[list[str]]
 
@@ -71,16 +71,16 @@ def read(folder: Path) -> Data:
     return data
 
 
-def train(data: Data, recipe: Recipe, folder: Path) -> Aspects:
+def train(data: Data, agreement: float, folder: Path) -> Aspects:
     counts = Counter(word for _, moods in data.part(TRAIN) for word in moods)
     nodes = {word: node for node, (word, _) in enumerate(counts.most_common(MAX_NODES))}
     mentions = ({nodes[w]: sign for w, sign in own.items() if w in nodes} for own in data.moods)
     keys, known, started = np.array(list(data.rows)), data.parts == TRAIN, process_time()
     reviewed = Reviewed.of(data.reviews, mentions, len(nodes), keys)
     model = Deaml([Feature(word, (word,)) for word in nodes], {}, reviewed, known, keys)
-    model.learn(recipe=recipe)
+    model.learn(agreement=agreement)
     model.save(folder, known)
-    print(f"{recipe}: {process_time() - started:.0f} CPU seconds", flush=True)
+    print(f"Agreement {agreement}: {process_time() - started:.0f} CPU seconds", flush=True)
     return Aspects(folder)
 
 
@@ -171,9 +171,9 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     data, part = read(arguments.folder), VALIDATION if arguments.tune else TEST
-    for number, recipe in enumerate(VARIATIONS if arguments.tune else VARIATIONS[:1]):
+    for number, agreement in enumerate(AGREEMENTS if arguments.tune else AGREEMENTS[:1]):
         with TemporaryDirectory() as scratch:
-            ratings, named, eager = serve(data, train(data, recipe, Path(scratch)), part)
+            ratings, named, eager = serve(data, train(data, agreement, Path(scratch)), part)
             predicted = {"DEAML": ratings}
             if arguments.cornac and not number:
                 predicted |= peers(data, arguments.cornac, part, Path(scratch))

@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from bench.ratios import ratio_of_sums
 from palate.evaluation.simulation.installation import Event, Installation
 from palate.records import DAY, SECOND, Item, Reals
 
@@ -85,14 +86,9 @@ def main() -> None:
         for name, policy in policies.items():
             earned = chances[np.arange(len(times)), policy(times, clicks, seed)]
             regrets[name].append(float((chances.max(axis=1) - earned).mean()))
-    plain = np.array(regrets["plain Thompson"])
-    draws = np.random.default_rng(0).integers(len(plain), size=(2000, len(plain)))
     print(f"{'':20}{'regret':>8}{'over plain':>12}  95% interval")
     for name, values in regrets.items():
-        low, high = np.quantile(
-            np.array(values)[draws].sum(1) / plain[draws].sum(1), (0.025, 0.975)
-        )
-        ratio = np.mean(values) / plain.mean()
+        ratio, low, high = ratio_of_sums(values, regrets["plain Thompson"])
         print(f"{name:20}{np.mean(values):8.4f}{ratio:12.2f}  {low:.2f} to {high:.2f}")
 
 

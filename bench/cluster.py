@@ -155,7 +155,7 @@ def restarts(cluster: Cluster) -> bool:
                 service.start()
             write_some()
         verdict = ledger.check(data)
-    _report(readers, writers)
+    print(readers, writers, sep="\n")
     print(f"events that were stored before their call failed: {writers.repeats:,}\n{verdict}")
     return verdict.clean
 
@@ -179,8 +179,7 @@ def rolling(cluster: Cluster) -> bool:
                 data = cluster.folder(f"later {number}")
                 stacks[number % 2].enter_context(palate_server(data, address=addresses[number % 2]))
         verdict = ledger.check(data)
-    _report(readers, writers)
-    print(verdict)
+    print(readers, writers, verdict, sep="\n")
     return verdict.clean and not readers.failures and not writers.failures
 
 
@@ -190,11 +189,6 @@ def _balanced(address: str) -> grpc.Channel:
         ("grpc.max_reconnect_backoff_ms", 1000),
     ]
     return grpc.insecure_channel(address, options)
-
-
-def _report(readers: Readers, writers: Writers) -> None:
-    print(f"{readers.calls:,} feeds, of which failed: {dict(readers.failures)}")
-    print(f"{writers.calls:,} writes, of which failed: {dict(writers.failures)}")
 
 
 def main() -> None:

@@ -8,7 +8,6 @@ is ml-latest-small's movies.csv, and GROCERY is the folder with photos.csv.
 
 import argparse
 import csv
-import gzip
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,8 +19,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-from palate.encoders.image import ImageEncoder
+from bench.content import read_plots
+from palate.bundle.projection import unit
 from palate.encoders.pictures import read_picture
+from palate.encoders.runtime import ItemModel
 from palate.encoders.spec import read_spec
 from palate.encoders.text import TextEncoder
 from palate.records import Floats
@@ -50,15 +51,12 @@ class Labelled(NamedTuple):
     labels: list[str]
 
     def score(self, vectors: Floats) -> float:
-        centred = vectors - vectors.mean(0)
-        unit = centred / np.linalg.norm(centred, axis=1, keepdims=True)
-        return mean_average_precision(unit, self.labels, 10)
+        return mean_average_precision(unit(vectors - vectors.mean(0)), self.labels, 10)
 
 
 def films(plots: Path, movies: Path, half: int = 0) -> tuple[Labelled, list[str]]:
     """Films with just one of GENRES, and all other texts. Settings were chosen on half 1."""
-    with gzip.open(plots, "rt") as file:
-        plot_of = dict(line.rstrip("\n").split("\t", 1) for line in file)
+    plot_of = read_plots(plots)
     with movies.open() as file:
         rows = [row for row in csv.DictReader(file) if row["movieId"] in plot_of]
     texts = [f"{row['title']}\n{plot_of[row['movieId']]}" for row in rows]
@@ -87,13 +85,17 @@ class Pair:
         folder = installed_encoder(data, model, self.reads, print)
         self.spec = read_spec(folder)
         self.name = f"{folder.name} ({self.spec.precision})"
-        self.encoder: Any = (TextEncoder if self.reads == "text" else ImageEncoder)(folder, threads)
+        self.encode: Encode = (
+            TextEncoder(folder, threads).encode
+            if self.reads == "text"
+            else ItemModel(folder, threads).vectors
+        )
         self.original: Any = load_original(model_folder(data, model))
         if self.reads == "image":  # the layout in which torch convolves fastest
             self.original.to(memory_format=torch.channels_last)
 
     def ours(self, items: Sequence[Any]) -> Floats:
-        return self.encoder.encode(items if self.reads == "text" else self.pixels(items))
+        return self.encode(items if self.reads == "text" else self.pixels(items))
 
     def theirs(self, items: Sequence[Any]) -> torch.Tensor:
         return self.original.vectors(items if self.reads == "text" else self.prepared(items))
@@ -138,8 +140,9 @@ def speed(pair: Pair, labelled: Labelled) -> None:
     items = labelled.items[:: len(labelled.items) // 16][:16]
     if pair.reads == "image":
         prepared = pair.prepared(items)
-        encode = pair.encoder.encode
-        race(f"{pair.name}, model", encode, pair.pixels(items), pair.original.vectors, prepared)
+        race(
+            f"{pair.name}, model", pair.encode, pair.pixels(items), pair.original.vectors, prepared
+        )
         race(f"{pair.name}, files", pair.ours, items, pair.theirs, items)
         return
     titles = [text.partition("\n")[0] for text in labelled.items[::6][:64]]

@@ -19,18 +19,14 @@ import torch
 
 from bench.explainer_judge import Judge
 from palate._ext.tables import DIMENSIONS
-from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
 from palate.bundle.explainer import reader as looks
 from palate.bundle.explainer.model import Explainer
 from palate.bundle.explainer.reader import Reader
 from palate.bundle.projection import unit
-from palate.bundle.shelf import bundle_folder, bundle_names
-from palate.config import SETTINGS_FILE, EncoderSettings, Settings
-from palate.feed.ranking import Ranking
+from palate.bundle.shelf import bundle_names
+from palate.config import SETTINGS_FILE, EncoderSettings
 from palate.ingest.importer import import_files
 from palate.records import Floats, Item, Mask, wall_clock
-from palate.state.columns import copied_columns, open_columns
-from palate.state.counters import ActionWeights
 from palate.state.embeddings import Embedder
 from palate.storage.reviews import with_reviews
 from palate.storage.store import Profile
@@ -41,6 +37,7 @@ from palate.training.models.explainer.lessons import Lessons
 from palate.training.models.explainer.requests import Scorer
 from palate.training.models.explainer.tables import save_tables
 from palate.training.models.explainer.train import MOST_REQUESTS, profiles_of, teach
+from palate.training.saved import current_ranking
 from palate.training.train import current_dataset, train
 from palate.training.validation import Score
 
@@ -53,10 +50,8 @@ class Study:
     """A case is a request and an item. Only those of held-out users are `tested`."""
 
     def __init__(self, data: Path, fold: int, folder: Path) -> None:
-        dataset, bundle = current_dataset(data), bundle_folder(data, bundle_names(data)[0])
-        assert bundle
-        columns = copied_columns(open_columns(bundle / SNAPSHOT_FOLDER), None)
-        ranking = Ranking(columns, load_bundle(bundle), ActionWeights(Settings()))
+        dataset, ranking = current_dataset(data), current_ranking(data)
+        columns = ranking.columns
         histories = Histories(dataset.events(), dataset)
         scorer, started = Scorer(ranking, histories, wall_clock()), process_time()
         written = {user: with_reviews(b"", own) for user, own in dataset.reviews.items()}

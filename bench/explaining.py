@@ -2,13 +2,19 @@
 
 import argparse
 import os
+from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
 from bench.getfeed import CALLERS, LOAD_CORE, SERVER_CORE, Users, cost
-from bench.palate_server import palate_server
+from bench.palate_server import Served, palate_server
+from bench.ratios import in_turns
 
 ROUNDS = 7
+
+
+def cpu_of(server: Served, users: Users) -> Callable[[], float]:
+    """Each call measures the microseconds of a feed, over a second of load."""
+    return lambda: cost(server.address, server.pid, users, 1, CALLERS).cpu_microseconds
 
 
 def main() -> None:
@@ -16,15 +22,11 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     os.sched_setaffinity(0, LOAD_CORE)
-    kinds = Users(data, explain=True), Users(data)
     with palate_server(data, SERVER_CORE) as server:
         server.settle()
-        pairs = [
-            [cost(server.address, server.pid, one, 1, CALLERS).cpu_microseconds for one in kinds]
-            for _ in range(ROUNDS + 1)
-        ][1:]
-    explained, plain = map(median, zip(*pairs, strict=True))
-    ratio = median(a / b for a, b in pairs)
+        explained, plain, ratio = in_turns(
+            cpu_of(server, Users(data, explain=True)), cpu_of(server, Users(data)), ROUNDS
+        )
     print(f"CPU a call: {explained:,.0f} µs with explain, {plain:,.0f} without; {ratio:.2f} times")
 
 

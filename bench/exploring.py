@@ -6,8 +6,8 @@ bandits have counts.
 
 import argparse
 import os
+from functools import partial
 from pathlib import Path
-from statistics import median
 
 import grpc
 import numpy as np
@@ -16,6 +16,7 @@ from bench.features import feed_request, random_users, server_cpu
 from bench.getfeed import LOAD_CORE, SERVER_CORE
 from bench.load import GET_FEED
 from bench.palate_server import palate_server
+from bench.ratios import in_turns
 from bench.reference import prepare
 from bench.spike import visit
 from palate.config import SETTINGS_FILE
@@ -54,9 +55,9 @@ def main() -> None:
 
             print(f"{'':32}{'CPU µs':>9}{'without':>9}{'ratio':>9}")
             for name, feed, known in CASES:
-                pairs = [(cpu(feed, known), cpu("plain", known)) for _ in range(arguments.rounds)]
-                own, plain = map(median, zip(*pairs, strict=True))
-                print(f"{name:32}{own:9,.0f}{plain:9,.0f}{median(a / b for a, b in pairs):9.2f}")
+                measures = partial(cpu, feed, known), partial(cpu, "plain", known)
+                own, plain, ratio = in_turns(*measures, arguments.rounds)
+                print(f"{name:32}{own:9,.0f}{plain:9,.0f}{ratio:9.2f}")
     finally:
         (data / SETTINGS_FILE).write_text(usual)
 

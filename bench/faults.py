@@ -83,7 +83,7 @@ def kills(data: Path, rounds: int, seed: int) -> bool:
             await_true(is_whole, "the recovery")
         verdict = ledger.check(data)
     print(f"{rounds} kills: {dict(victims)}")
-    print(f"{writers.calls:,} calls, of which failed and were retried: {dict(writers.failures)}")
+    print(writers)
     print(f"events that were stored before their call failed: {writers.repeats:,}")
     print(verdict)
     return verdict.clean
@@ -132,9 +132,7 @@ def swaps(data: Path, rounds: int, seed: int) -> bool:
                 swap_bundle(data, server, backward=number % 5 == 4)
         verdict = ledger.check(data)
     print(f"{rounds} swaps, one in five a rollback")
-    print(f"{readers.calls:,} feeds, of which failed: {dict(readers.failures)}")
-    print(f"{writers.calls:,} writes, of which failed: {dict(writers.failures)}")
-    print(verdict)
+    print(readers, writers, verdict, sep="\n")
     return verdict.clean and not readers.failures and not writers.failures
 
 

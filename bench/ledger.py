@@ -112,6 +112,10 @@ class Clients:
         for thread in self._running:
             thread.result()
 
+    def __str__(self) -> str:
+        kind = type(self).__name__
+        return f"{kind}: {self.calls:,} calls, of which failed: {dict(self.failures)}"
+
     def _caller(self, channel: grpc.Channel, random: Random) -> Callable[[], None]:
         raise NotImplementedError
 

@@ -8,12 +8,13 @@ import argparse
 import os
 import shutil
 from pathlib import Path
-from statistics import median
 from typing import get_args
 from unittest.mock import patch
 
-from bench.getfeed import CALLERS, LOAD_CORE, SERVER_CORE, Users, cost
+from bench.explaining import cpu_of
+from bench.getfeed import LOAD_CORE, SERVER_CORE, Users
 from bench.palate_server import palate_server
+from bench.ratios import in_turns
 from palate.bundle.shelf import bundle_names
 from palate.config import SETTINGS_FILE, SecondPassModel
 from palate.training.models.second_pass.blend import Blend
@@ -59,15 +60,8 @@ def main() -> None:
         for folder in folders:
             with palate_server(folder, SERVER_CORE) as server:
                 server.settle()
-                pairs = [
-                    [
-                        cost(s.address, s.pid, users, 1, CALLERS).cpu_microseconds
-                        for s in (server, usual)
-                    ]
-                    for _ in range(ROUNDS + 1)
-                ][1:]
-            own, plain = map(median, zip(*pairs, strict=True))
-            print(f"{folder.name:12}{own:9,.0f}{plain:9,.0f}{median(a / b for a, b in pairs):9.2f}")
+                own, plain, ratio = in_turns(cpu_of(server, users), cpu_of(usual, users), ROUNDS)
+            print(f"{folder.name:12}{own:9,.0f}{plain:9,.0f}{ratio:9.2f}")
 
 
 if __name__ == "__main__":

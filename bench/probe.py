@@ -17,22 +17,19 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedShuffleSplit
 
-from palate.bundle.bundle import SEQUENCE_FOLDER, SNAPSHOT_FOLDER, load_bundle
+from palate.bundle.bundle import SEQUENCE_FOLDER
 from palate.bundle.inference import declared_value
 from palate.bundle.sequences import GAPS, Vocabulary
-from palate.bundle.shelf import bundle_folder, bundle_names
 from palate.bundle.spaces import VOCABULARY_FILE, UserModel
-from palate.config import load_settings
 from palate.feed.ranking import Ranking
 from palate.records import Floats, key_of
-from palate.state.columns import copied_columns, open_columns
-from palate.state.counters import ActionWeights
 from palate.state.tastes import history_of
 from palate.storage.opening import open_store
 from palate.training.dataset import read_dataset
 from palate.training.loop import seeded
 from palate.training.models.sequence.network import SequenceNet
 from palate.training.models.sequence.train import export
+from palate.training.saved import current_folder, current_ranking
 
 LABELLED, SPLITS = 0.05, 20
 
@@ -73,10 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Probe the user vector for age and gender.")
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    store, folder = open_store(data), bundle_folder(data, bundle_names(data)[0])
-    assert folder
-    columns = copied_columns(open_columns(folder / SNAPSHOT_FOLDER), None)
-    ranking = Ranking(columns, load_bundle(folder), ActionWeights(load_settings(data)))
+    store, folder, ranking = open_store(data), current_folder(data), current_ranking(data)
     dataset = read_dataset(store)
     histories = [history_of(store.profile(key), ranking.tables) for key in dataset.users]
     assert ranking.bundle.sequence

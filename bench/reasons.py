@@ -12,20 +12,17 @@ import numpy as np
 
 from palate._ext.tables import TASTES
 from palate._ext.viewer import SHORT_TERM_LENGTH
-from palate.bundle import shelf
-from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
-from palate.config import FeedSettings, load_settings
+from palate.config import FeedSettings
 from palate.feed.inquiry import scored
 from palate.feed.plan import Plan
-from palate.feed.ranking import Ask, Ranking
+from palate.feed.ranking import Ask
 from palate.feed.reasons import reasons
 from palate.feed.wording import Languages
 from palate.records import key_of, wall_clock
-from palate.state.columns import copied_columns, open_columns
-from palate.state.counters import ActionWeights
 from palate.state.profiles import ENTRY
 from palate.storage.opening import existing_store
 from palate.storage.store import Profile
+from palate.training.saved import current_ranking
 from palate.v1.feed_pb2 import FeedItem, ReasonKind
 
 
@@ -36,10 +33,7 @@ def main() -> None:
     parser.add_argument("--half", choices=("tuning", "test"), default="test", help="of the users")
     arguments = parser.parse_args()
     data, random = arguments.data, np.random.default_rng(0)
-    store, folder = existing_store(data), shelf.bundle_folder(data, shelf.bundle_names(data)[0])
-    assert folder
-    columns = copied_columns(open_columns(folder / SNAPSHOT_FOLDER), None)
-    ranking = Ranking(columns, load_bundle(folder), ActionWeights(load_settings(data)))
+    store, ranking = existing_store(data), current_ranking(data)
     ask, wording = Ask(Plan(FeedSettings()), 20, wall_clock(), 0), Languages({}).of("")
     users = [user for user, _ in store.stamps() if user % 2 == (arguments.half == "test")]
     kinds, held = Counter[str](), defaultdict[str, list[bool]](list)
@@ -54,7 +48,8 @@ def main() -> None:
         ranking.load(user, store.profile(user), ask.plan, ask.now)
         profile, page = ranking.profile, ranking.page(ask)
         found = [FeedItem.FromString(f).reason for f in reasons(ranking, page, ask.now, wording)]
-        tastes = set(columns.items["key"][ranking.viewer.latest(SHORT_TERM_LENGTH)].tolist())
+        latest = ranking.viewer.latest(SHORT_TERM_LENGTH)
+        tastes = set(ranking.columns.items["key"][latest].tolist())
         tastes |= set(np.frombuffer(profile.tastes, TASTES)["medoids"].ravel().tolist()) - {0}
         for row, reason in zip(page.rows.tolist(), found, strict=True):
             kinds[kind := ReasonKind.Name(reason.kind).removeprefix("REASON_KIND_").lower()] += 1

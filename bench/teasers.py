@@ -18,6 +18,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from sklearn.linear_model import RidgeCV
 
+from bench.ratios import ratio_of_sums
 from bench.teasers_data import read_parts
 from palate.records import Floats, Item
 from palate.training.encoders.originals import TextOriginal
@@ -61,14 +62,6 @@ class Judge:
         return vectors.numpy()[np.argsort(order)]
 
 
-def interval(sums: Sequence[float], counts: Sequence[float] = ()) -> Floats:
-    """A ratio of sums with its 95% interval, by resampling tests or stories."""
-    above, below = np.array(sums), np.array(counts or [1] * len(sums))
-    draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
-    ends = np.percentile(above[draws].sum(1) / below[draws].sum(1), (2.5, 97.5))
-    return np.array([above.sum() / below.sum(), *ends], np.float32)
-
-
 def show_accuracy(name: str, scorer: Scorer, comparisons: Sequence[Comparison]) -> None:
     scores = iter(scorer([arm.text for comparison in comparisons for arm in comparison]))
     pairs = []
@@ -84,8 +77,8 @@ def show_accuracy(name: str, scorer: Scorer, comparisons: Sequence[Comparison]) 
         ("all pairs", clarity > 0),
         ("pairs that differ at p < 0.05", clarity > 1.96),
     ):
-        sums, counts = (np.bincount(tests.astype(int), w).tolist() for w in (right * kept, kept))
-        mean, low, high = interval(sums, counts)
+        sums, counts = (np.bincount(tests.astype(int), w) for w in (right * kept, kept))
+        mean, low, high = ratio_of_sums(sums, counts)
         print(f"{name}, {label}: {mean:.1%} ({low:.1%} to {high:.1%}) of {kept.sum():,}")
 
 
@@ -94,7 +87,7 @@ def show_lift(label: str, scorer: Scorer, new: list[list[str]], old: list[list[s
     both = [(a, b) for a, b in zip(new, old, strict=True) if a and b]
     scores = iter(scorer([text for pair in both for side in pair for text in side]))
     means = np.array([[np.mean([next(scores) for _ in side]) for side in pair] for pair in both])
-    mean, low, high = np.expm1(interval((means[:, 0] - means[:, 1]).tolist()))
+    mean, low, high = np.expm1(ratio_of_sums(means[:, 0] - means[:, 1]))
     print(f"  {label}: {mean:+.1%} ({low:+.1%} to {high:+.1%}), {len(both)} stories")
 
 

@@ -13,8 +13,8 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from palate.cli import main
-from palate.encoders.image import ImageEncoder
 from palate.encoders.pictures import read_picture
+from palate.encoders.runtime import ItemModel
 from palate.encoders.spec import Crop, read_spec
 from palate.encoders.text import TextEncoder
 from palate.errors import InputError, UnavailableError
@@ -123,7 +123,7 @@ def test_picture_vectors_are_those_of_the_models_own_library(palate, data, tmp_p
     spec, files = read_spec(folder), generated_pictures(tmp_path, 8)
     assert spec.crop == Crop(36, 32) and spec.precision == ("fp32" if make is tiny_timm else "int8")
     pixels = np.stack([read_picture(file, spec.crop) for file in files])
-    vectors = ImageEncoder(folder, 1).encode(pixels)
+    vectors = ItemModel(folder, 1).vectors(pixels)
     expected = by_own_library(
         make, model, [Image.fromarray(np.array(Image.open(f))) for f in files]
     )

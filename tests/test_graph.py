@@ -150,7 +150,7 @@ def test_a_planted_pattern_is_learned(planted, name):
     found = fit_graph_embedding(name, planted, 120, said.append, dimensions=16)
     assert found.metrics.hits_at_10 > 0.8  # by chance, 0.05
     assert len(said) == 1 and "filtered MRR" in said[0]
-    assert found.entities.shape == (len(planted.entities), 16) and found.relations.shape == (2, 16)
+    assert found.entities.shape == (len(planted.entities), 16)
     assert found.entities.dtype == np.float32 and not found.entities[120].any()
     assert np.linalg.norm(found.entities, axis=1).max() < 1.0001
     films = found.entities[:120] - found.entities[:120].mean(axis=0)

@@ -21,6 +21,7 @@ from palate.state.writes import write
 from palate.storage.opening import open_store
 from palate.training.dataset import Dataset, read_dataset
 from palate.training.models.hura import train as hura
+from palate.training.models.hura.lessons import padded
 from palate.training.models.query_log import END_OF_TIME, QueryLog
 
 NOISE = [f"n{number}" for number in range(40)]
@@ -130,7 +131,7 @@ def test_the_export_equals_torch_and_attention_finds_the_telling_query(fitted):
     queries = packed("n1 n2", "n3", "n4 n5 unheard", "n6 n7", "dress n8", "n9 n10", "n11 n12")
     words = word_numbers(queries, vocabulary)
     with torch.no_grad():
-        evidence, weights = served.model(hura.padded([words, np.tile(words, (2, 1))]))
+        evidence, weights = served.model(padded([words, np.tile(words, (2, 1))]))
     shares = (evidence[0] * served.trust + served.model.log_priors).softmax(0)
     np.testing.assert_allclose(inference.probabilities(queries)[0], shares, atol=1e-5)
     assert weights[0, :7].sum() == pytest.approx(1) and abs(weights[0].argmax() - 4) <= 1

@@ -19,7 +19,7 @@ from palate.api.insight.log import latest_records
 from palate.api.insight.reports import Reports
 from palate.evaluation.experiments import lifecycle
 from palate.evaluation.experiments.report import report_of
-from palate.evaluation.simulation.measures import gini
+from palate.evaluation.metrics import gini
 from palate.records import HOUR, SECOND, Deletions, key_of
 from palate.state.bandit_history import BanditHistory, Posteriors, read_history
 from palate.state.bursts import Traffic

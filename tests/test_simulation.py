@@ -14,9 +14,10 @@ import pytest
 
 from palate.cli import main
 from palate.cli.simulate_command import WORLDS
+from palate.evaluation.metrics import gini
 from palate.evaluation.simulation import loop as simulation
 from palate.evaluation.simulation.installation import Shown
-from palate.evaluation.simulation.measures import NO_TOPIC, Outcome, gini, measure
+from palate.evaluation.simulation.measures import NO_TOPIC, Outcome, measure
 from palate.evaluation.simulation.policies import DEFAULT, PLAIN, Policy, policies_with
 from palate.evaluation.simulation.report import write_report
 from palate.evaluation.simulation.results import Results, Run, paired_ratio

@@ -11,8 +11,8 @@ import torch
 from palate.cli import main
 from palate.config import Settings
 from palate.ingest.calls import events_record
-from palate.records import Erasure, Item, Items, key_of, wall_clock
-from palate.state.teasers import teaser_id_of
+from palate.records import Erasure, Item, Items, ItemTeasers, Teasers, key_of, wall_clock
+from palate.state.teasers import source_of, teaser_id_of
 from palate.state.writes import write
 from palate.storage.opening import open_store
 from palate.training.loop import seeded
@@ -97,12 +97,16 @@ def test_the_reward_model_learns_within_comparisons_and_not_between_them(taught,
     assert not fit_reward([], taught.gists).weights.any()
 
 
-def test_a_reward_model_short_of_time_learns_from_the_most_clicked_comparisons(taught):
+def test_a_reward_model_short_of_time_learns_from_the_most_clicked_comparisons(taught, monkeypatch):
     slight = [Arm("a lovely mug", 50, 0), Arm("a dull mug", 50, 1)]
     clear = [Arm("a lovely mug", 50, 2), Arm("a dull mug", 50, 0)]
     weights, read = fit_reward([slight] * 900 + [clear] * 300, taught.gists, seconds=0)
     lovely, dull = taught.gists(["a lovely mug", "a dull mug"]) @ weights
     assert 0 < read <= 300 and lovely > dull
+    monkeypatch.setattr("palate.training.teasers.reward_fitting._MOST_COMPARISONS", 3)
+    weights, read = fit_reward([slight] * 9 + [clear] * 3, taught.gists)
+    lovely, dull = taught.gists(["a lovely mug", "a dull mug"]) @ weights
+    assert read == 3 and lovely > dull
 
 
 @seeded()
@@ -235,6 +239,18 @@ def test_teasers_are_listed_and_removed_and_their_clicks_are_the_next_evidence(d
     assert history_of(data, []).teasers[item_id] == []
     assert palate(data, "remove", "--all") == 0
     assert history_of(data, []).teasers == {}
+
+
+def test_a_teaser_that_did_worse_than_a_seldom_shown_title_is_not_kept(data):
+    loser = "Nobody wants to read this"
+    write(open_store(data), Teasers([ItemTeasers("0", source_of(ITEMS[0]), [loser])]))
+    history = history_of(data, [])
+    for text, shown, clicks in (loser, 200, 10), (ITEMS[0].title, 20, 9):
+        named = {"item_id": "0", "teaser_id": history.id_of("0", text)}
+        actions = ["click"] * clicks + ["impression"] * (shown - clicks)
+        react(data, [named | {"user_id": f"{n}", "action": a} for n, a in enumerate(actions)])
+    assert palate(data, "write", "0") == 0
+    assert loser not in history_of(data, []).teasers["0"]
 
 
 def test_write_trains_once_and_keeps_the_writer(model, tmp_path, capsys):

@@ -15,3 +15,8 @@ class NotFoundError(PalateError):
 
 class UnavailableError(PalateError):
     """The request was fine and can be tried again."""
+
+
+def gist(error: BaseException) -> str:
+    """The first line of a library's error, to quote in one of ours."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import socket
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,13 +9,13 @@ from pathlib import Path
 
 from msgspec import json
 
-from palate.api.access import Keyring, check_exposure, host_and_port, is_loopback
+from palate.api.access import Keyring, check_exposure, is_loopback
 from palate.api.children import Child
 from palate.api.launch import LAUNCH_VARIABLE, Launch
+from palate.api.listening import address_of, listener_on
 from palate.api.monitor import Monitor
 from palate.api.tls import Certificates
 from palate.config import PINNED_CLUSTER, Settings
-from palate.errors import InputError
 from palate.state.control import LOCKED, Control, prepare_live
 from palate.state.meters import prepare_meters
 from palate.state.settings_watch import accepted_settings
@@ -58,13 +57,13 @@ def serve(
         if metrics:
             from palate.api.endpoint import Endpoint
 
-            listener = stack.enter_context(_listener(metrics, "--metrics"))
+            listener = stack.enter_context(listener_on(metrics, "--metrics"))
             stack.enter_context(Endpoint(listener, data, keyring, certificates, is_serving))
-            metrics = _address_of(metrics, listener)
+            metrics = address_of(metrics, listener)
             _log.info("metrics are at %s/metrics", metrics, extra={"metrics": metrics})
         # Workers share their port, so they would silently share it with another server too.
-        with _listener(listen, "--listen") as probe:
-            launch = _launch(settings, _address_of(listen, probe))
+        with listener_on(listen, "--listen") as probe:
+            launch = _launch(settings, address_of(listen, probe))
         stack.callback(_stop, children, launch)
         os.environ[PINNED_CLUSTER] = json.encode(settings.cluster).decode()  # the monitor's too
         env = (
@@ -100,17 +99,3 @@ def _stop(children: list[Child], launch: Launch) -> None:
             child.ask_to_stop()
     for child in reversed(children):
         child.finish(launch.notice_seconds + _STOP_SECONDS)
-
-
-def _listener(address: str, option: str) -> socket.socket:
-    host, port = host_and_port(address)
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-        raise InputError(f"cannot listen on {address}: {cause}; choose another {option}") from None
-
-
-def _address_of(given: str, listener: socket.socket) -> str:
-    return f"{given.rpartition(':')[0]}:{listener.getsockname()[1]}"

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-EDGES_FILE = (
-    "edges.npy"  # for each item: (entity, relation) pairs, the rarest entity first; then -1
-)
+# For each item: (entity, relation) pairs, the rarest entity first; then -1.
+EDGES_FILE = "edges.npy"
 NAMES_FILE = "names.npy"  # of the entities, and then of the relations, which edges number so
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from palate.cli.actions import add_actions
 from palate.errors import InputError
+from palate.printing import aligned
 
 _ACTIONS = {
     "add": "export a model to ONNX, check it against the original, and keep it",
@@ -76,9 +77,7 @@ def _list(arguments: Namespace) -> None:
         rows.append(
             (folder.name, spec.reads, str(spec.length), spec.precision, f"{size:.0f}", source)
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    print(table if rows[1:] else "No encoder has been added.")
+    print(aligned(rows) if rows[1:] else "No encoder has been added.")
 
 
 def _remove(arguments: Namespace) -> None:

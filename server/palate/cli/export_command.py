@@ -22,11 +22,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     if arguments.what == "all":
-        from palate.training.exports.everything import export_all
+        from palate.training.exports.everything import export_all as export
+    elif arguments.what == "rows":
+        from palate.training.exports.rows import export_rows as export
+    else:
+        from palate.training.exports.users import export_users as export
 
-        export_all(arguments.data, arguments.target)
-        return
-    from palate.training.exports.rows import export_rows, export_users
-
-    export = export_rows if arguments.what == "rows" else export_users
     export(arguments.data, arguments.target)

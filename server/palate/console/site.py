@@ -1,18 +1,13 @@
 """The console's HTTP server: the page's files, and /api/METHOD for its calls."""
 
-import socket
-import threading
 from collections.abc import Collection
-from contextlib import suppress
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from socketserver import ThreadingTCPServer
-from typing import Any
 
 import grpc
 
 from palate.api.access import host_and_port, is_loopback
+from palate.api.listening import HttpHandler, HttpServer, address_of, listener_on
 from palate.console.origins import HEADERS, objection
 from palate.console.relay import Relay, Reply, demands_keys, refusal
 from palate.errors import InputError
@@ -23,17 +18,13 @@ _KINDS = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-_MOST_CONNECTIONS = 64
 _MOST_BODY_BYTES = 1 << 20
 
 
-class Site(ThreadingTCPServer):
-    daemon_threads, block_on_close, allow_reuse_address = True, False, True
-    request_queue_size = _MOST_CONNECTIONS
-
+class Site(HttpServer):
     def __init__(self, listen: str, channel: grpc.Channel, names: Collection[str] = ()) -> None:
         """Further names are for a proxy or a network, and so count as exposure too."""
-        host, port = host_and_port(listen)
+        host, _ = host_and_port(listen)
         self.exposed = bool(names) or not is_loopback(listen)
         if self.exposed and not demands_keys(channel):
             raise InputError(
@@ -48,30 +39,12 @@ class Site(ThreadingTCPServer):
             if path.suffix in _KINDS
         }
         self.files["/"] = self.files["/index.html"]
-        self._room = threading.Semaphore(_MOST_CONNECTIONS)
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            super().__init__((host, port), _Handler)
-        except OSError as error:
-            raise InputError(
-                f"the console cannot listen on {listen}: {error.strerror}; choose another address"
-            ) from None
-        self.url = f"http://{listen.rpartition(':')[0]}:{self.server_address[1]}"
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._room.acquire(timeout=1)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        with suppress(OSError):  # the browser hung up
-            try:
-                super().finish_request(request, client_address)
-            finally:
-                self._room.release()
+        super().__init__(listener_on(listen, "address"), _Handler)
+        self.url = f"http://{address_of(listen, self.socket)}"
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(HttpHandler):
     server: Site
-    timeout = 10
 
     def do_GET(self) -> None:
         if words := objection(self.headers, self.server.names):
@@ -97,12 +70,5 @@ class _Handler(BaseHTTPRequestHandler):
         return self.server.relay.call(name, body, key)
 
     def _send(self, reply: Reply) -> None:
-        self.send_response(reply.status)
-        own = {"Content-Type": f"{reply.kind}; charset=utf-8", "Content-Length": len(reply.body)}
-        for name, value in (HEADERS | own).items():
-            self.send_header(name, f"{value}")
-        self.end_headers()
-        self.wfile.write(reply.body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """A request's line is a stranger's text."""
+        headers = HEADERS | {"Content-Type": f"{reply.kind}; charset=utf-8"}
+        self.send(reply.status, reply.body, headers)

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from palate.encoders.reader import CPU_SECONDS, Reading
-from palate.encoders.spec import Pixels, read_spec
+from palate.encoders.runtime import ItemModel
+from palate.encoders.spec import Pixels
 from palate.errors import InputError, PalateError
 from palate.records import Floats
 
@@ -38,14 +39,12 @@ def _load(modality: str, folder: Path, threads: int) -> Callable[[list[str]], li
 
         encode = TextEncoder(folder, threads).encode
         return lambda texts: list(encode(texts).astype(np.float16))
-    from palate.encoders.image import ImageEncoder
-
     if modality == "image":
         from palate.encoders.pictures import read_picture as decode
     else:
         from palate.encoders.clips import read_frames as decode
-    crop = read_spec(folder).crop
-    read = partial(_read_file, partial(decode, crop=crop), ImageEncoder(folder, threads).encode)
+    model = ItemModel(folder, threads)
+    read = partial(_read_file, partial(decode, crop=model.spec.crop), model.vectors)
     return lambda paths: list(map(read, paths))
 
 

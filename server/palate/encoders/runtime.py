@@ -1,6 +1,6 @@
 """Runs an encoder's ONNX model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,9 +24,10 @@ class ItemModel:
         self._session = open_model(folder / MODEL_FILE, 1)
         self._map = ThreadPoolExecutor(threads, "encoder").map if threads > 1 else map
 
-    def vectors(self, items: Sequence[NDArray[np.integer]]) -> Floats:
+    def vectors(self, items: Iterable[NDArray[np.integer]]) -> Floats:
+        """Unit vectors of texts' tokens, or of RGB pictures cut to the encoder's crop."""
         rows = list(self._map(self._vector, items))
-        return np.array(rows, np.float32).reshape(len(items), self.spec.length)
+        return np.array(rows, np.float32).reshape(len(rows), self.spec.length)
 
     def _vector(self, item: NDArray[np.integer]) -> Floats:
         return self._session.run(None, {"item": item[None]})[0]

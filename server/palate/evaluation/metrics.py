@@ -1,7 +1,10 @@
 """Ranking metrics over many users' pages."""
 
 from collections.abc import Collection, Hashable, Sequence
-from math import log2
+from math import log2, nan
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 class Metrics:
@@ -26,3 +29,11 @@ class Metrics:
     @property
     def recall(self) -> float:
         return self._recall / self.users
+
+
+def gini(counts: NDArray[np.integer]) -> float:
+    """0 if all are equal, and nearly 1 if one has everything."""
+    if not counts.any():
+        return nan
+    weights = 2 * np.arange(len(counts)) + 1 - len(counts)
+    return float(weights @ np.sort(counts) / (len(counts) * counts.sum()))

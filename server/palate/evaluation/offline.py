@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
+from palate.bundle.bundle import load_bundle
 from palate.config import FeedSettings, Quotas, load_settings, only_sources
 from palate.errors import InputError
 from palate.evaluation.content import ContentReport, Levels, content_report, labels_of
@@ -17,12 +17,12 @@ from palate.feed.ranking import Ask, Ranking
 from palate.progress import Say, progress_bar
 from palate.records import DAY, Mask, Rows, Table
 from palate.state.catalogue import showable
-from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.shortlists import Shortlists
 from palate.training.histories import Histories, Likes
 from palate.training.models.query_log import QueryLog
 from palate.training.run import Training
+from palate.training.saved import saved_columns
 from palate.training.train import current_dataset
 
 Split = Literal["time", "last"]
@@ -80,7 +80,7 @@ def evaluate(
             histories.queries_of = QueryLog(dataset.keeping(test.kept)).at
         del training
         bundle = load_bundle(Path(scratch))
-        columns = copied_columns(open_columns(Path(scratch) / SNAPSHOT_FOLDER), None)
+        columns = saved_columns(Path(scratch))
     columns.until[np.flatnonzero(columns.listings["created"] > test.now)] = 0
     Shortlists().refresh(columns, np.zeros(0, np.int32), test.now)
     ranking, plan = Ranking(columns, bundle, weights), Plan(feed)

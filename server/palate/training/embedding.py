@@ -1,6 +1,5 @@
 """Runs each modality's encoder over the catalogue, and puts the encoders in the bundle."""
 
-import os
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +15,7 @@ from palate.progress import Say, progress_bar
 from palate.records import MODALITIES, Item, Mask, Modality
 from palate.state.embeddings import Embedder, source_of
 from palate.training.batch.embedder import BatchEmbedder
-from palate.training.batch.runner import current_batch
+from palate.training.batch.runner import current_batch, local_cores
 from palate.training.encoders.shelf import installed_encoder
 from palate.training.encoders.storyboard import train_storyboard
 from palate.training.histories import Likes
@@ -40,11 +39,9 @@ class Embedding:
                 continue
             folder = shutil.copytree(encoder, self._folder / modality)
             with closing(self._embedder(modality, folder)) as embedder:
-                with progress_bar(f"reading {modality}", len(self._items), " items") as bar:
-                    part = embedder.embed(self._items, bar.update)
-                if modality == "video" and self._fit(embedder, part, likes, aside, random):
+                if modality == "video" and self._fit(embedder, likes, aside, random):
                     embedder.storyboard = Storyboard(folder)
-                    part = embedder.embed(self._items)
+                part = _read(embedder, self._items, modality)
             if len(part.vectors):
                 parts[modality] = part
                 count = np.count_nonzero(part.places >= 0)
@@ -58,7 +55,7 @@ class Embedding:
     def _embedder(self, modality: Modality, folder: Path) -> Embedder:
         if current_batch().remote:
             return BatchEmbedder(self._data, modality, folder)
-        return Embedder(self._data, modality, folder, _cores())
+        return Embedder(self._data, modality, folder, local_cores())
 
     def _encoder(self, modality: Modality) -> Path | None:
         settings, name = self._settings, getattr(self._settings, modality)
@@ -83,11 +80,14 @@ class Embedding:
             return None
 
     def _fit(
-        self, embedder: Embedder, part: Part, likes: Likes, aside: Mask, random: np.random.Generator
+        self, embedder: Embedder, likes: Likes, aside: Mask, random: np.random.Generator
     ) -> bool:
         """Train the video transformer on the most liked clips, if enough were liked together."""
-        counts = np.bincount(likes.rows, minlength=len(aside)) * (part.places >= 0)
+        has_clip = [bool(source_of(item, "video")) for item in self._items]
+        counts = np.bincount(likes.rows, minlength=len(aside)) * has_clip
         chosen = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CLIPS)]
+        liked = [self._items[place] for place in chosen]
+        chosen = chosen[_read(embedder, liked, "liked video").places >= 0]
         places = np.full(len(aside), -1, np.int32)
         places[chosen] = np.arange(len(chosen))
         if not (pairs := visit_pairs(likes.renumbered(places), aside[chosen], random)):
@@ -100,5 +100,6 @@ class Embedding:
         return True
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _read(embedder: Embedder, items: list[Item], label: str) -> Part:
+    with progress_bar(f"reading {label}", len(items), " items") as bar:
+        return embedder.embed(items, bar.update)

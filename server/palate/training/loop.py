@@ -136,6 +136,16 @@ def fit_and_anneal(
     return Fitted(steady.first_loss, last.loss, steady.steps + last.steps)
 
 
+def in_bfloat16(model: torch.nn.Module) -> torch.autocast:
+    """Where the processor has it. Emulated, it is far slower than float32."""
+    if (device := device_of(model).type) == "cuda":
+        has_it = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
+        has_it = capabilities.get("avx512_bf16", False)
+    return torch.autocast(device, torch.bfloat16, enabled=has_it)
+
+
 def contrastive_loss(
     left: torch.Tensor, right: torch.Tensor, temperature: float, alike: torch.Tensor | None = None
 ) -> torch.Tensor:

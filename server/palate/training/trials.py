@@ -20,11 +20,12 @@ from palate.training.content import Content
 from palate.training.corpus import Corpus
 from palate.training.examples import GROUP_SIZE, Examples
 from palate.training.models.aspects.train import fit_aspects
+from palate.training.models.graph.train import fit_graph_space
 from palate.training.models.graph.triples import build_graph
 from palate.training.models.material import Material
 from palate.training.models.second_pass.train import fit_second_pass
 from palate.training.models.sequence.train import SequenceTraining
-from palate.training.models.spaces import fit_graph_space, narrow_index
+from palate.training.models.spaces import narrow_index
 from palate.training.past import Past
 from palate.training.ranker import fit_ranker
 from palate.training.served_rows import Served

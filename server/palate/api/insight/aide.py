@@ -29,7 +29,7 @@ class Aide:
         self._turn = threading.Lock()
 
     def ask(self, errand: str, *arguments: object) -> bytes:
-        """See insight_errands for the names."""
+        """See `errands` for the names."""
         if not self._turn.acquire(timeout=_WAIT_SECONDS):
             raise UnavailableError("the server is busy with other look-ups; try again")
         try:

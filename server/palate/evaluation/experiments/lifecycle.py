@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec import structs
 
 from palate.bundle import shelf
-from palate.config import SETTINGS_FILE, load_settings, nearest
-from palate.errors import InputError, NotFoundError
+from palate.config import SETTINGS_FILE, load_settings
+from palate.errors import InputError
 from palate.evaluation.experiments.metrics import GUARD, METRICS
 from palate.evaluation.experiments.report import (
     find_experiment,
@@ -20,6 +20,7 @@ from palate.evaluation.experiments.report import (
 )
 from palate.evaluation.experiments.settings import with_feed_replaced
 from palate.evaluation.experiments.verdict import Report
+from palate.evaluation.names import bundle_called, require_known, verify_bundle
 from palate.records import DAY, wall_clock
 from palate.storage.durable import replace_file
 from palate.storage.experiments import (
@@ -58,7 +59,7 @@ def start(
         raise InputError("the planned users must be 1 to 10^10, and the window up to 3,650 days")
     on = on or (feeds[0] if feeds else "home")
     for feed in (*feeds, on):
-        require_known("feed", feed, list(settings.feeds))
+        require_known("feed", feed, settings.feeds)
     require_known("primary metric", metric, [known for known in METRICS if known != GUARD])
     parts = _fractions(shares or [1] * len(labels), len(labels))
     with experiments_lock(data):  # which also keeps training from pruning a bundle
@@ -100,7 +101,7 @@ def promote(data: Path, name: str, arm_name: str = "") -> Report:
         experiment = find_experiment(data, name)
         arms = {arm.name: arm for arm in experiment.arms}
         if arm_name:
-            require_known("arm", arm_name, list(arms))
+            require_known("arm", arm_name, arms)
         reports = history_of(data, experiment)
         verdict = reports[-1].verdict
         if not (arm_name := arm_name or verdict.winner):
@@ -116,7 +117,7 @@ def promote(data: Path, name: str, arm_name: str = "") -> Report:
 
 def _give_everyone(data: Path, experiment: Experiment, arm: Arm) -> None:
     if arm.bundle:
-        _verify(data, arm.bundle)
+        verify_bundle(data, arm.bundle)
         shelf.make_current(data, arm.bundle)
         return
     feed = load_settings(data).feeds.get(arm.feed)
@@ -141,36 +142,9 @@ def _save(data: Path, changed: Experiment) -> None:
     )
 
 
-def require_known(kind: str, name: str, known: list[str]) -> None:
-    if name not in known:
-        raise NotFoundError(f"no {kind} is called {name}; did you mean {nearest(name, known)}?")
-
-
 def _fractions(shares: Sequence[float], arms: int) -> list[float]:
     if len(shares) != arms:
         raise InputError(f"give one share for each of the {arms} arms")
     if not isfinite(total := sum(shares)) or min(shares) <= 0 or min(shares) / total < 1e-4:
         raise InputError("each share must be a number of at least 0.01% of their sum")
     return [share / total for share in shares]
-
-
-def bundle_called(data: Path, label: str) -> str:
-    """A word stands for the bundle that it means now, whatever is trained later."""
-    servable = shelf.bundle_names(data)
-    words = {
-        "current": (servable, "palate train"),
-        "previous": (servable[1:], "palate train"),
-        "held": (shelf.held_bundle_names(data), "palate train --hold"),
-    }
-    require_known("bundle", label, [*words, *shelf.all_bundle_names(data)])
-    names, remedy = words.get(label, ([label], ""))
-    if not names:
-        raise NotFoundError(f"there is no {label} bundle; run `{remedy}`")
-    _verify(data, names[0])
-    return names[0]
-
-
-def _verify(data: Path, bundle: str) -> None:
-    if not (folder := shelf.bundle_folder(data, bundle)) or not folder.exists():
-        raise NotFoundError(f"bundle {bundle} is no longer in {data}; run `palate train`")
-    shelf.verify(folder, existing_store(data).last_position())

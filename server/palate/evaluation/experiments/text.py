@@ -7,6 +7,7 @@ from textwrap import fill
 
 from palate.evaluation.experiments.metrics import METRICS, Comparison
 from palate.evaluation.experiments.verdict import Report
+from palate.printing import aligned
 from palate.records import SECOND
 from palate.storage.experiments import Experiment
 
@@ -33,7 +34,7 @@ def report_text(report: Report) -> str:
     if sum(report.users) and report.verdict.outcome != "bad_split":
         rows = [["", "arm", "value", "difference", "95% interval", ""]]
         rows += [row for comparison in report.comparisons for row in _rows(comparison, names)]
-        parts.append(_table(rows))
+        parts.append(aligned(rows, "<<>>><"))
     parts += [fill(text, _WIDTH) for text in (report.verdict.words, *report.notes)]
     return "\n\n".join(parts)
 
@@ -51,12 +52,6 @@ def _rows(comparison: Comparison, names: list[str]) -> Iterator[list[str]]:
             estimate, low, high = (f"{number * scale:+.{digits}f}" for number in numbers)
             row[3:] = estimate, f"{low} to {high}", ("", "higher", "lower")[difference.sign]
         yield row
-
-
-def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    formats = [f"{side}{width}" for side, width in zip("<<>>><", widths, strict=True)]
-    return "\n".join("  ".join(map(format, row, formats)).rstrip() for row in rows)
 
 
 def _date(time: int) -> str:

@@ -1,7 +1,6 @@
 """An estimate in words, or a refusal that says what would do."""
 
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 from palate.errors import InputError
@@ -24,6 +23,7 @@ from palate.evaluation.off_policy.weighing import (
     Target,
     gather,
 )
+from palate.progress import Say
 
 _DECIDING = "doubly robust"
 _CURES = {
@@ -34,7 +34,7 @@ _CURES = {
 }
 
 
-def report(data: Path, target: Target, say: Callable[[str], object] = print) -> None:
+def report(data: Path, target: Target, say: Say = print) -> None:
     try:
         evidence = gather(data, target)
     except NoPagesError as error:

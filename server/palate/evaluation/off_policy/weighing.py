@@ -12,7 +12,7 @@ from palate.bundle import shelf
 from palate.bundle.bundle import SNAPSHOT_FOLDER
 from palate.config import FeedSettings, load_settings
 from palate.errors import InputError
-from palate.evaluation.experiments.lifecycle import bundle_called, require_known
+from palate.evaluation.names import bundle_called, require_known
 from palate.evaluation.off_policy.replay import Past, Rerun
 from palate.evaluation.off_policy.slots import Comparison, Slots, joined
 from palate.progress import progress_bar

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
+from palate.evaluation.metrics import gini
 from palate.evaluation.world.behaviour import STRANGER
 from palate.evaluation.world.shape import Ints
 from palate.evaluation.world.stage import Stage
@@ -52,14 +53,6 @@ def measure(stage: Stage, outcomes: list[Outcome]) -> Measures:
         add(measures, stage, regular)
     _crowds(measures, stage, [outcome for outcome in outcomes if outcome.visit.user == STRANGER])
     return measures
-
-
-def gini(counts: Ints) -> float:
-    """0 if all are equal, and nearly 1 if one has everything."""
-    if not counts.any():
-        return nan
-    weights = 2 * np.arange(len(counts)) + 1 - len(counts)
-    return float(weights @ np.sort(counts) / (len(counts) * counts.sum()))
 
 
 def _engagement(measures: Measures, stage: Stage, outcomes: list[Outcome]) -> None:

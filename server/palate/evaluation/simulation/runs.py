@@ -22,6 +22,7 @@ from palate.evaluation.simulation.results import Results, Run
 from palate.evaluation.world.scenarios import Scenario
 from palate.evaluation.world.stage import Stage
 from palate.progress import progress_bar
+from palate.training.batch.runner import local_cores
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -31,8 +32,7 @@ _shares_done: Any = None  # in a child: shared memory, with an entry for each ru
 def compare(scenarios: list[Scenario], policies: list[Policy], seeds: Iterable[int]) -> Results:
     seeds = list(seeds)
     jobs = list(product(scenarios, seeds, policies))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    processes = min(cores or 1, len(jobs))
+    processes = min(local_cores(), len(jobs))
     print(f"Simulating {len(jobs)} runs, {processes} at a time.", flush=True)
     context = multiprocessing.get_context("spawn")
     shares_done = context.RawArray("d", len(jobs))

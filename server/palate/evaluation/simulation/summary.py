@@ -5,6 +5,7 @@ from math import isnan
 import numpy as np
 
 from palate.evaluation.simulation.results import Ratio, Results
+from palate.printing import aligned
 from palate.records import Reals
 
 # Each total's label and format.
@@ -49,7 +50,7 @@ def table(results: Results, world: str) -> list[list[str]]:
 
 
 def text_summary(results: Results) -> str:
-    tables = [_aligned(table(results, world.name)) for world in results.worlds]
+    tables = [aligned(table(results, world.name), "<>") for world in results.worlds]
     return "\n\n".join([f"Simulated results. {legend(results)}", *tables])
 
 
@@ -66,11 +67,3 @@ def _mean_text(values: Reals, form: str) -> str:
         return "-"
     spread = f" ±{values.std(ddof=1):{form}}" if len(values) > 1 else ""
     return f"{values.mean():{form}}{spread}"
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-        for label, *cells in rows
-    )

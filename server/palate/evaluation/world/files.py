@@ -4,13 +4,14 @@ from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from palate.evaluation.world.generate import ACTIONS, World
 from palate.evaluation.world.items import FORMATS
 from palate.evaluation.world.users import GENDERS
+from palate.records import Mask
+from palate.training.exports.tables import write_table
 
 
 class Files(NamedTuple):
@@ -51,7 +52,7 @@ def write_files(world: World, folder: Path, before: float = inf) -> Files:
     return files
 
 
-def _write_items(world: World, path: Path, kept: NDArray[np.bool_]) -> None:
+def _write_items(world: World, path: Path, kept: Mask) -> None:
     items = world.items
     names = ("topic", "subtopic", "author", "created", "format", "minutes")
     columns = {"n": np.arange(len(items.topic))} | {name: getattr(items, name) for name in names}
@@ -83,13 +84,8 @@ def _write(
     selected: str,
     columns: dict[str, NDArray[Any]],
     words: dict[str, list[str]],
-    kept: NDArray[np.bool_],
+    kept: Mask,
 ) -> None:
     """Text is put together in SQL, which is far quicker than a Python string for every cell."""
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-        database.execute("SET enable_progress_bar = false")
-        database.register("source", {name: column[kept] for name, column in columns.items()})
-        database.execute(
-            f"COPY (SELECT {selected} FROM source) TO $path (FORMAT {path.suffix[1:]})",
-            {"path": str(path), **words},
-        )
+    columns = {name: column[kept] for name, column in columns.items()}
+    write_table(path, columns, selected, f"FORMAT {path.suffix[1:]}", words)

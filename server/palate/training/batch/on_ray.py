@@ -16,7 +16,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from palate.errors import InputError, PalateError, UnavailableError
+from palate.errors import InputError, PalateError, UnavailableError, gist
 from palate.ingest.rules import quoted
 from palate.progress import Say, progress_bar
 from palate.training.batch.cargo import code_digest, packed, unpacked
@@ -40,7 +40,7 @@ def connected(address: str, say: Say) -> Iterator[Batch]:
             "check that it is the head's port, and that this machine is one of its nodes: "
             f"ray start --address {address} --num-cpus 0"
         )
-        reason = _gist(error) if isinstance(error, RayError) else advice  # such as a wrong token
+        reason = gist(error) if isinstance(error, RayError) else advice  # such as a wrong token
         raise UnavailableError(f"cannot join Ray at {address}; {reason}") from error
     try:
         yield (batch := RayBatch())
@@ -114,13 +114,13 @@ class RayBatch(Batch):
             _check_nodes()  # one may have joined since
             if not isinstance(error, RayTaskError):
                 raise UnavailableError(
-                    f"Ray gave up on {label} ({_gist(error)}); check its nodes' memory and logs"
+                    f"Ray gave up on {label} ({gist(error)}); check its nodes' memory and logs"
                 ) from error
             if isinstance(error.cause, PalateError):
                 raise error.cause from None
             if isinstance(error.cause, ImportError | OSError):
                 raise UnavailableError(
-                    f"a node of Ray failed at {label} ({_gist(error.cause)}); check its "
+                    f"a node of Ray failed at {label} ({gist(error.cause)}); check its "
                     f"temporary folder, and {_INSTALL}"
                 ) from error
             raise
@@ -171,7 +171,7 @@ def _check_nodes() -> None:
         try:
             found = ray.get(task)
         except RayError as error:
-            found = f"cannot run a task ({_gist(error)})"
+            found = f"cannot run a task ({gist(error)})"
         if found:
             raise PalateError(f"Ray's node {asked[task]} {found}; {_INSTALL}")
 
@@ -194,7 +194,3 @@ def _knock(address: str) -> None:
             f"no Ray answers at {address} ({error}); start it, or remove cluster.ray from the "
             "settings to train on this machine"
         ) from error
-
-
-def _gist(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

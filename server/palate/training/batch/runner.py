@@ -29,7 +29,7 @@ class Batch:
     """Runs the work here.
 
     On Ray, work may run twice and sees no data folder. Its arrays are read-only, and an argument
-    that is a Path, a Bundle or Columns arrives as a copy: see batch_cargo.
+    that is a Path, a Bundle or Columns arrives as a copy: see `cargo`.
     """
 
     remote = False
@@ -74,3 +74,7 @@ def batch_of(data: Path, say: Say) -> Iterator[None]:
             yield
         finally:
             _current.reset(token)
+
+
+def local_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -10,9 +10,9 @@ from typing import Any
 from palate._ext.tables import Tables
 from palate._ext.viewer import Viewer
 from palate.bundle import shelf
-from palate.bundle.bundle import SNAPSHOT_FOLDER, Bundle, load_bundle
+from palate.bundle.bundle import Bundle, load_bundle
 from palate.config import load_settings
-from palate.state.columns import Columns, copied_columns, open_columns
+from palate.state.columns import Columns
 from palate.state.control import Orders
 from palate.state.counters import ActionWeights
 from palate.state.tastes import TasteMaker, history_of
@@ -20,6 +20,7 @@ from palate.storage.experiments import running_experiments
 from palate.storage.opening import open_store
 from palate.storage.store import Profile, Store
 from palate.training.batch.runner import current_batch
+from palate.training.saved import saved_columns
 
 _USERS_AT_ONCE = 128  # a live write may have to wait for so many to be stored
 _SHARD_USERS = 8192
@@ -35,7 +36,7 @@ def make_all_tastes(data: Path, name: str) -> int:
     folder, store, count = shelf.bundle_folder(data, name), open_store(data, durable=False), 0
     assert folder
     bundle = replace(load_bundle(folder), **_UNUSED)
-    columns = copied_columns(open_columns(folder / SNAPSHOT_FOLDER), None)
+    columns = saved_columns(folder)
     weights = ActionWeights(load_settings(data))
     stamp = TasteMaker(columns, bundle, weights).stamp
     sent: deque[dict[int, Profile]] = deque()

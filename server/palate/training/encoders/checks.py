@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from palate.bundle.projection import unit
 from palate.encoders.pictures import read_picture
 from palate.encoders.spec import Agreement
 from palate.records import Floats
@@ -17,7 +18,7 @@ NEIGHBOURS = 5
 
 def agreement_of(vectors: Floats, reference: Floats) -> Agreement:
     """After centring, because any two of RoBERTa's raw vectors have a cosine near 1."""
-    ours, theirs = (_unit(each - reference.mean(0)) for each in (vectors, reference))
+    ours, theirs = (unit(each - reference.mean(0)) for each in (vectors, reference))
     cosines = (ours * theirs).sum(1)
     shared = (_nearest(ours)[:, :, None] == _nearest(theirs)[:, None]).any(2).mean()
     return Agreement(*(round(float(each), 5) for each in (cosines.mean(), cosines.min(), shared)))
@@ -35,10 +36,6 @@ def preprocessing_gap(original: PictureOriginal, files: Sequence[Path]) -> float
         shifts = [ours[:, y : y + side, x : x + side] for y in (0, 1) for x in (0, 1)]
         gaps.append(min(float((each - theirs[:, :side, :side]).abs().mean()) for each in shifts))
     return max(gaps) * 255 * max(original.std)
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
 
 def _nearest(vectors: Floats) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Writes an encoder's folder: exports the model, checks it, and tries an int8 form."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +18,7 @@ from palate.encoders.runtime import ItemModel
 from palate.encoders.spec import MODEL_FILE, SPEC_FILE, TOKENIZER_FILE, EncoderSpec
 from palate.encoders.text import TextReader
 from palate.errors import InputError
+from palate.progress import Say
 from palate.records import Floats
 from palate.training.encoders.checks import NEIGHBOURS, agreement_of, preprocessing_gap
 from palate.training.encoders.int8 import has_matrices, to_int8
@@ -43,7 +44,7 @@ def export(
     folder: Path,
     precision: Precision,
     own: Samples,
-    say: Callable[[str], None],
+    say: Say,
     adapted_steps: int = 0,
 ) -> None:
     graph = traced_graph(original)
@@ -89,7 +90,7 @@ def _text_parts(
 
 
 def _picture_parts(
-    original: PictureOriginal, count: int, own: Sequence[Any], say: Callable[[str], None]
+    original: PictureOriginal, count: int, own: Sequence[Any], say: Say
 ) -> tuple[EncoderSpec, Floats, Items, Items]:
     crop = original.crop
     with TemporaryDirectory() as scratch:
@@ -121,7 +122,7 @@ def _picture_parts(
 
 
 def _checked_vectors(
-    folder: Path, generated: Items, expected: Floats, items: Items, say: Callable[[str], None]
+    folder: Path, generated: Items, expected: Floats, items: Items, say: Say
 ) -> Floats:
     """Checks the export, and returns its vectors of the items that int8 will be judged on."""
     model = ItemModel(folder, torch.get_num_threads())
@@ -145,7 +146,7 @@ def _with_int8(
     calibrating: Items,
     items: Items,
     reference: Floats,
-    say: Callable[[str], None],
+    say: Say,
 ) -> EncoderSpec:
     with TemporaryDirectory(dir=folder) as scratch:
         trial = Path(scratch)

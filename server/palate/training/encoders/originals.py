@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from palate.encoders.spec import Crop
-from palate.errors import InputError
+from palate.errors import InputError, gist
 from palate.training.encoders.sources import settings_in, what_it_reads
 
 MAX_TOKENS = 128
@@ -130,8 +130,7 @@ def load_original(folder: Path) -> Original:
     except (InputError, ModuleNotFoundError):
         raise
     except Exception as error:  # these libraries have no base class for their errors
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"cannot load the model in {folder}: {cause}") from error
+        raise InputError(f"cannot load the model in {folder}: {gist(error)}") from error
 
 
 def _pretrained(kind: Any, folder: Path, **options: Any) -> Any:

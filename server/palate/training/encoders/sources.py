@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import huggingface_hub  # loads its parts on first use
 
-from palate.errors import InputError, UnavailableError
+from palate.errors import InputError, UnavailableError, gist
 
 Reads = Literal["text", "image"]
 Precision = Literal["auto", "fp32", "int8"]
@@ -70,7 +70,7 @@ def _downloaded(name: str) -> Path:
                 )
             except Exception as error:  # the hub's client lets its HTTP library's errors through
                 if not cached_only:
-                    cause = str(error).strip().partition("\n")[0]
+                    cause = gist(error)
                     break
             else:
                 if _has_weights(folder := Path(found)):

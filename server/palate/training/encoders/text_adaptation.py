@@ -23,7 +23,7 @@ from palate.training.encoders.shelf import (
     plain_name,
 )
 from palate.training.encoders.sources import Precision, model_folder
-from palate.training.loop import Fitted, Schedule, contrastive_loss, device_of, fit
+from palate.training.loop import Fitted, Schedule, contrastive_loss, fit, in_bfloat16
 
 LEAST_TEXTS = 200
 LEAST_WORDS = 12
@@ -82,8 +82,7 @@ def adapt(model: TextOriginal, documents: Sequence[str], steps: int) -> Fitted:
     model.network.get_input_embeddings().requires_grad_(False)
 
     def loss_of(pairs: list[tuple[str, str]]) -> torch.Tensor:
-        device = device_of(model)
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+        with in_bfloat16(model):
             sides = torch.stack([model.vectors(side) for side in zip(*pairs, strict=True)]).float()
         # Centred, or the first steps would go on undoing the direction that all vectors share.
         left, right = normalize(sides - sides.mean((0, 1)), dim=2)
@@ -113,14 +112,6 @@ def _spans(text: str, random: np.random.Generator) -> tuple[str, str]:
         start = random.integers(max(len(side) - _SPAN_WORDS, 0) + 1)
         spans.append("".join(side[start : start + _SPAN_WORDS]).strip())
     return spans[0], spans[1]
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Emulated, it is far slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-    return bool(capabilities.get("avx512_bf16"))
 
 
 def _link_or_copy(source: str, target: str) -> None:

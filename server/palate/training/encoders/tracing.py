@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from palate.errors import InputError
+from palate.errors import InputError, gist
 from palate.training.encoders.originals import Original, TextOriginal
 from palate.training.tracing import traced
 
@@ -24,8 +24,7 @@ def traced_graph(original: Original) -> onnx.ModelProto:
         with _FusingAttention():
             content = traced(original, {"item": example}, ["vector"], axes, gradients=False)
     except Exception as error:  # the model's own code may raise anything
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"this model cannot be exported to ONNX: {cause}") from error
+        raise InputError(f"this model cannot be exported to ONNX: {gist(error)}") from error
     return onnx.load_from_string(content)
 
 

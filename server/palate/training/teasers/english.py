@@ -2,12 +2,9 @@
 
 import re
 
+from palate.bundle.aspects.opinions import word_set
 
-def _listed(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-FUNCTION_WORDS = _listed("""
+FUNCTION_WORDS = word_set("""
     a about after again all also am an and any are aren't as at be because been before being but by
     can can't could did didn't do does doesn't doing don't down each even ever every for from get
     gets got had has have he he's her here here's hers him his how i i'd i'll i'm i've if in into is
@@ -17,7 +14,7 @@ FUNCTION_WORDS = _listed("""
     we're were what what's when where which while who who's why will with without won't would you
     you'd you'll you're you've your
 """)
-NEGATIONS = _listed("no not never without nor neither cannot none non except excluding")
+NEGATIONS = word_set("no not never without nor neither cannot none non except excluding")
 
 _UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen"""
@@ -31,7 +28,7 @@ QUANTITY = re.compile(
     r"|(two|three|four|five|ten|hundred)fold|fortnight|duo|trio"
 )
 # After these, "one" is a pronoun.
-BEFORE_PRONOUN = _listed("no this that which every any each")
+BEFORE_PRONOUN = word_set("no this that which every any each")
 SIGNS = {"percent": "%", "dollar": "$", "buck": "$", "euro": "€", "cent": "¢"}
 
 OFFER_WORD = re.compile(

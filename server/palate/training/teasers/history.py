@@ -93,13 +93,11 @@ def read_history(store: Store, weights: ActionWeights) -> History:
     """Without the events of erased users."""
     history, dataset = History(), read_dataset(store)
     _read_words(history, store, dataset.position)
-    viewers: dict[tuple[int, int, str], bool] = {}
+    viewers = defaultdict[tuple[int, int, str], bool](bool)
     for record in dataset.records:
         if isinstance(record, Events):
             for user, key, teaser_id, clicked in reactions(record, weights):
-                viewers[user, key, teaser_id] = clicked or viewers.get(
-                    (user, key, teaser_id), False
-                )
+                viewers[user, key, teaser_id] |= clicked
     history.shown.update(viewer[1:] for viewer in viewers)
     history.clicks.update(viewer[1:] for viewer, clicked in viewers.items() if clicked)
     events = dataset.events()

@@ -58,9 +58,8 @@ def _title(item: Item, lexicon: Lexicon, speller: Speller) -> list[int]:
     lacked = [range(start + 1, end + 1) for (start, end), word in words if guard.lacks(word)]
     found = speller.tokenizer.encode(title, add_special_tokens=False)
     tokens = zip(found.ids, found.offsets, strict=True)
-    return [BLANK if any(end in at for at in lacked) else token for token, (_, end) in tokens] + [
-        END
-    ]
+    kept = (BLANK if any(end in at for at in lacked) else token for token, (_, end) in tokens)
+    return [*kept, END]
 
 
 def _leanings(tokenizer: Tokenizer) -> dict[str, float]:

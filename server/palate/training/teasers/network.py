@@ -9,6 +9,7 @@ from torch import Tensor
 from palate.errors import InputError
 from palate.records import Floats
 from palate.training.encoders.sources import settings_in
+from palate.training.loop import device_of, in_bfloat16
 from palate.training.teasers.decoding import (
     BLANK,
     END,
@@ -144,19 +145,13 @@ class Network(torch.nn.Module):
         return self
 
     def placed(self, values: Any) -> Tensor:
-        return torch.as_tensor(values, device=self.reader.embedding.weight.device)
-
-    def quickly(self) -> torch.autocast:
-        """In bfloat16 where the processor has it."""
-        device = self.reader.embedding.weight.device.type
-        has_it = torch.cpu._is_avx512_bf16_supported if device == "cpu" else _gpu_has_bfloat16
-        return torch.autocast(device, torch.bfloat16, enabled=has_it())
+        return torch.as_tensor(values, device=device_of(self))
 
     def read(self, batch: Batch) -> tuple[Tensor, ...]:
         return self.reader(self.placed(batch.tokens), self.placed(batch.vocabulary))[1:]
 
     def gists(self, tokens: Tokens) -> Floats:
-        with self.quickly():
+        with in_bfloat16(self):
             return self.reader.gists(self.placed(tokens)).cpu().numpy()
 
     def logits(self, batch: Batch, reading: tuple[Tensor, ...], drafts: Tokens) -> Tensor:
@@ -199,7 +194,3 @@ class Network(torch.nn.Module):
             traced(self.reader, source, ["gists", *READING], axes),
             traced(self.continuer, given, outputs, axes),
         )
-
-
-def _gpu_has_bfloat16() -> bool:
-    return torch.cuda.is_bf16_supported(including_emulation=False)

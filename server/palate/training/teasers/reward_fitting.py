@@ -14,7 +14,7 @@ from palate.training.teasers.reward import Comparison
 
 _PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0)
 _CHECKED_EVERY = 5
-_COMPARISONS_AT_ONCE = 256
+_COMPARISONS_AT_ONCE, _MOST_COMPARISONS = 256, 20_000
 _MOST_CLICKS = 200  # that one comparison counts for, so that a hit does not drown the rest
 _SCHEDULE = Schedule(steps=80, check_every=80, rate=0.02, anneal=True)
 
@@ -66,6 +66,7 @@ def fit_reward(
         return Reward(np.zeros_like(gists([""])[0]), 0)
     deadline, found = monotonic() + seconds, list[Floats]()
     comparisons = sorted(comparisons, key=lambda arms: -sum(arm.clicks for arm in arms))
+    del comparisons[_MOST_COMPARISONS:]
     while len(found) < len(comparisons) and (not found or monotonic() < deadline):
         some = comparisons[len(found) : len(found) + _COMPARISONS_AT_ONCE]
         ends = np.cumsum([len(arms) for arms in some])

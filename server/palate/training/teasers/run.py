@@ -114,7 +114,7 @@ def _train(data: Path, history: History, items: list[Item], order: Order, say: S
     teacher = Teacher(Network(model), items)
     kind, comparisons = history.evidence(items)
     seconds = _REWARD_SHARE * order.seconds
-    weights, read = fit_reward(comparisons[:_MOST_LESSONS], teacher.gists, seconds)
+    weights, read = fit_reward(comparisons, teacher.gists, seconds)
     say(
         f"The reward model learned from {kind}, in {read:,} comparisons."
         if kind
@@ -173,7 +173,8 @@ def _write(
 
 def _winner(history: History, item: Item) -> list[str]:
     """The standing teaser that has done best, if it has done better than the title."""
-    texts = [item.title, *history.teasers.get(item.item_id, ())]
-    arms = [history.arm(item.item_id, text) for text in texts]
-    best = max(arms, key=lambda arm: arm.clicks / arm.shown if arm.clicks >= _LEAST_CLICKS else 0)
-    return [best.text] if best.text != item.title else []
+    title = history.arm(item.item_id, item.title)
+    arms = (history.arm(item.item_id, text) for text in history.teasers.get(item.item_id, ()))
+    proven = [arm for arm in arms if arm.clicks >= _LEAST_CLICKS]
+    best = max([title, *proven], key=lambda arm: arm.clicks / max(arm.shown, 1))
+    return [] if best is title else [best.text]

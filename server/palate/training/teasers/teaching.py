@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from palate.records import Floats, Item, Mask
-from palate.training.loop import Fitted, Schedule, fit
+from palate.training.loop import Fitted, Schedule, fit, in_bfloat16
 from palate.training.teasers import decoding, reward
 from palate.training.teasers.decoding import BLANK, START, TEMPERATURE, Batch, Tokens
 from palate.training.teasers.guard import Guard
@@ -101,6 +101,7 @@ class Teacher:
 
         def loss(lessons: Sequence[Lesson]) -> Tensor:
             batch, reading, drafts, found = attempt(lessons, random)
+            torch.clear_autocast_cache()  # older torch keeps the draw's gradientless weights
             samples = drafts[:, 1:]
             repeats = network.placed(decoding.repeats(batch.once, samples))
             logits = network.logits(batch, reading, samples).masked_fill(repeats, decoding.NEVER)
@@ -112,7 +113,7 @@ class Teacher:
         def checked_loss(lessons: Sequence[Lesson]) -> Tensor:
             return -rewards(attempt(lessons, np.random.default_rng(0))[3]).mean()
 
-        with torch.no_grad(), network.quickly():
+        with torch.no_grad(), in_bfloat16(network):
             first = attempt(self.lessons[:32], random)[3].scores
         if len(ended := first[np.isfinite(first)]):
             scale = float(ended.mean()), max(float(ended.std()), _LEAST_SPREAD)
@@ -164,11 +165,11 @@ class Teacher:
         parts = [checked[first : first + 32] for first in range(0, len(checked), 32)]
 
         def next_loss() -> Tensor:
-            with self.network.quickly():
+            with in_bfloat16(self.network):
                 return loss(next(batches))
 
         def check() -> float:
-            with self.network.quickly():
+            with in_bfloat16(self.network):
                 return sum(float(checked_loss(part)) * len(part) for part in parts) / len(checked)
 
         schedule = schedule._replace(warm_up=10, anneal=True, clip=1.0)

@@ -1,9 +1,8 @@
-"""Trains DEAML, and writes it as `bundle.aspects` reads it."""
+"""Trains DEAML, and writes it as `bundle.aspects.model` reads it."""
 
 from collections.abc import Mapping, Sequence
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -37,14 +36,9 @@ _LEAST_ODDS = 0.25  # that the user would remark on a feature, for it to be name
 _PRAISERS_PER_CRITIC = 1.5
 _MOST_PRAISED = 24  # features of one item
 _BLOCK = 4096
-
-
-class Recipe(NamedTuple):
-    agreement: float = 0.1
-    reconstruction: float = 0.3
-    free_penalty: float = 0.3
-    rate: float = 0.01
-    epochs: float = 2
+_RATE, _EPOCHS = 0.01, 2
+# Weights in the loss.
+AGREEMENT, _RECONSTRUCTION, _FREE_PENALTY = 0.1, 0.3, 0.3
 
 
 class Deaml(nn.Module):
@@ -70,9 +64,9 @@ class Deaml(nn.Module):
             self.items = ItemSide(hierarchy, usual, len(keys))
         self._axes = self._evidence(known).topic_axes()
 
-    def learn(self, seconds: float = inf, recipe: Recipe | None = None) -> float:
+    def learn(self, seconds: float = inf, agreement: float = AGREEMENT) -> float:
         """Returns the RMSE on some reviews that it was not taught."""
-        recipe, random, counted = recipe or Recipe(), np.random.default_rng(0), self._known.copy()
+        random, counted = np.random.default_rng(0), self._known.copy()
         places = random.permutation(
             np.flatnonzero(counted & (self._reviewed.rows < len(self._keys)))
         )
@@ -91,20 +85,20 @@ class Deaml(nn.Module):
             return (
                 error
                 + (views - targets).square().mean() / 2
-                + recipe.agreement * views.diff().square().sum(1).mean()
-                + recipe.reconstruction * surprise
-                + recipe.free_penalty * (users.penalty + items.penalty).mean()
+                + agreement * views.diff().square().sum(1).mean()
+                + _RECONSTRUCTION * surprise
+                + _FREE_PENALTY * (users.penalty + items.penalty).mean()
             )
 
         def checked_loss() -> float:
             users, items = self._encode(evidence, traits, checked, np.zeros(len(checked), bool))
             error, surprise, _ = self._losses(evidence, checked, users, items)
             errors.append(float(error))
-            return float(error + recipe.reconstruction * surprise)
+            return float(error + _RECONSTRUCTION * surprise)
 
-        steps = int(np.clip(recipe.epochs * len(taught) / _BATCH, _LEAST_STEPS, _MOST_STEPS))
+        steps = int(np.clip(_EPOCHS * len(taught) / _BATCH, _LEAST_STEPS, _MOST_STEPS))
         schedule = Schedule(
-            steps, steps // 6, recipe.rate, 6, decay=0.05, warm_up=20, seconds=seconds, anneal=True
+            steps, steps // 6, _RATE, 6, decay=0.05, warm_up=20, seconds=seconds, anneal=True
         )
         fit("DEAML", self, batch_loss, checked_loss, schedule)
         with torch.no_grad():

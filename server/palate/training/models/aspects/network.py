@@ -43,13 +43,6 @@ def rating_terms(ratings: Tensor, expected: Tensor, mean: float) -> Tensor:
 class Side(nn.Module):
     """Propagates one side's interest or quality up the tree, and gives each view's factors."""
 
-    leaves: Tensor
-    below: Tensor
-    above: Tensor
-    reads: Tensor
-    writes: Tensor
-    usual: Tensor
-
     def __init__(
         self, hierarchy: Hierarchy, usual: Tensor, facts: int, prior: float, topics: int = 0
     ) -> None:
@@ -63,15 +56,10 @@ class Side(nn.Module):
         in_view = (views[:, None] == torch.arange(VIEWS)).repeat_interleave(EXPLICIT, 1).float()
         self.pairs, self.inner, self.prior = pairs, torch.tensor(inner), prior
         self.facts = facts + 1
-        for name, values in {
-            "leaves": leaves.float(),
-            "below": pairs[:, 1],
-            "above": (pairs[:, :1] == self.inner).float(),
-            "reads": torch.cat([in_view, in_view[self.inner]]),
-            "writes": in_view,
-            "usual": usual,
-        }.items():
-            self.register_buffer(name, values)
+        self.leaves, self.below = nn.Buffer(leaves.float()), nn.Buffer(pairs[:, 1])
+        self.above, self.usual = nn.Buffer((pairs[:, :1] == self.inner).float()), nn.Buffer(usual)
+        self.reads = nn.Buffer(torch.cat([in_view, in_view[self.inner]]))
+        self.writes = nn.Buffer(in_view)
         self.nodes = nn.Parameter(0.1 * torch.randn(len(ends), _CONTEXT))
         self.context = nn.Linear(facts + 1 + topics, _CONTEXT)
         self.query, self.key = nn.Linear(_CONTEXT, _ATTENTION), nn.Linear(2 * _CONTEXT, _ATTENTION)
@@ -120,13 +108,10 @@ class Side(nn.Module):
 
 
 class UserSide(nn.Module):
-    credit: Tensor
-    views: Tensor
-
     def __init__(self, hierarchy: Hierarchy, usual: Tensor, mean: float) -> None:
         super().__init__()
-        self.register_buffer("credit", torch.from_numpy(hierarchy.credit))
-        self.register_buffer("views", torch.eye(VIEWS)[:, hierarchy.views])
+        self.credit = nn.Buffer(torch.from_numpy(hierarchy.credit))
+        self.views = nn.Buffer(torch.eye(VIEWS)[:, hierarchy.views])
         self.side, self.mean = Side(hierarchy, usual, _RATING_FACTS + 1, 30, TOPICS), mean
         self.free = nn.Linear(2 * VIEWS * FREE, VIEWS * FREE)
         self.attention = nn.Linear(_CONTEXT, VIEWS)
@@ -151,11 +136,9 @@ class UserSide(nn.Module):
 
 
 class ItemSide(nn.Module):
-    credit: Tensor
-
     def __init__(self, hierarchy: Hierarchy, usual: Tensor, items: int) -> None:
         super().__init__()
-        self.register_buffer("credit", torch.from_numpy(hierarchy.credit))
+        self.credit = nn.Buffer(torch.from_numpy(hierarchy.credit))
         self.side = Side(hierarchy, usual, _RATING_FACTS + 2, 8)
         self.free = nn.Embedding(items + 1, VIEWS * FREE, padding_idx=items)
         with torch.no_grad():

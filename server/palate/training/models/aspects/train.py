@@ -34,10 +34,8 @@ def fit_aspects(material: Material, folder: Path) -> Callable[[], None] | None:
     if (count := sum(review.item in modelled for review in known)) < _LEAST_REVIEWS:
         say(f"Skipped DEAML: it needs {_LEAST_REVIEWS} reviews to learn from, and has {count}.")
         return None
-    is_a, stride = (
-        is_a_facts(material.triples),
-        len(known) // _so_many(_SURVEYED_A_SECOND * seconds, _MOST_SURVEYED) + 1,
-    )
+    is_a = is_a_facts(material.triples)
+    stride = len(known) // _so_many(_SURVEYED_A_SECOND * seconds, _MOST_SURVEYED) + 1
     found = find_features(known[::stride], is_a)
     if len(found) < _LEAST_FEATURES:
         say(

@@ -37,7 +37,6 @@ _CHECKED_CANDIDATES, _MEASURED_CANDIDATES = 2000, 10_000
 
 class GraphEmbedding(NamedTuple):
     entities: Floats  # within the unit ball; zeros for one that is in no triple
-    relations: Floats
     metrics: LinkMetrics | None  # None when too few triples can be held out
 
 
@@ -67,7 +66,7 @@ def fit_graph_embedding(
     say(f"{name} on {len(triples):,} triples: {metrics or 'too few to hold out and measure'}.")
     entities = np.zeros((len(graph.entities), dimensions), np.float32)
     entities[linked] = model.vectors(torch.from_numpy(linked)).detach().numpy()
-    return GraphEmbedding(entities, model.relations.weight.detach().numpy(), metrics)
+    return GraphEmbedding(entities, metrics)
 
 
 def train_scorer(

@@ -33,8 +33,7 @@ class Hura(nn.Module):
         self.words, self.queries = Level(), Level()
         self.dropout = nn.Dropout(_DROPOUT)
         self.head = nn.Linear(_WIDTH, len(priors), bias=False)
-        self.log_priors: Tensor
-        self.register_buffer("log_priors", priors.log().float())
+        self.log_priors = nn.Buffer(priors.log().float())
         with torch.no_grad():
             self.embedding.weight.mul_(0.1)  # so that a word that was seldom seen says little
 

@@ -29,9 +29,6 @@ class DKN(GraphNetwork):
 
     own_training = "successive"
     rate = 0.005
-    words: Tensor
-    linked: Tensor
-    neighbours: Tensor
 
     def __init__(
         self, titles: Sequence[str], triples: Triples, names: Sequence[str], dimensions: int = 32
@@ -42,9 +39,9 @@ class DKN(GraphNetwork):
         edge = edges_from(self.triples, none)
         neighbours = torch.from_numpy(edge(np.arange(none + 1)[:, None], np.arange(_NEIGHBOURS)))
         tails = neighbours[..., 2]
-        self.register_buffer("words", words, persistent=False)
-        self.register_buffer("linked", linked.where(linked >= 0, none), persistent=False)
-        self.register_buffer("neighbours", tails.where(tails >= 0, none), persistent=False)
+        self.words = nn.Buffer(words, persistent=False)
+        self.linked = nn.Buffer(linked.where(linked >= 0, none), persistent=False)
+        self.neighbours = nn.Buffer(tails.where(tails >= 0, none), persistent=False)
         self.word_vectors = embedding(int(words.max()) + 1, dimensions)
         self.own = embedding(items + 1, dimensions, 0)
         self.to_entity, self.to_context = (nn.Linear(dimensions, dimensions) for _ in range(2))

@@ -22,9 +22,6 @@ class RippleNet(GraphNetwork):
     """Each item has a few fixed paths. A user's ripple sets are those of the items they liked."""
 
     own_training = "joint"
-    tails: Tensor
-    keys: Tensor
-    pairs: Tensor
 
     def __init__(
         self, items: int, triples: Triples, entities: int, dimensions: int = 32, paths: int = 4
@@ -35,9 +32,9 @@ class RippleNet(GraphNetwork):
         heads, relations, tails = ripples.clamp(min=0).unbind(3)
         # A key is a relation and a head, whose product many paths share.
         pairs, keys = (relations * (entities + 1) + heads).unique(return_inverse=True)
-        self.register_buffer("pairs", pairs, persistent=False)
-        self.register_buffer("keys", keys, persistent=False)
-        self.register_buffer("tails", tails.where(ripples[..., 2] >= 0, entities), persistent=False)
+        self.pairs = nn.Buffer(pairs, persistent=False)
+        self.keys = nn.Buffer(keys, persistent=False)
+        self.tails = nn.Buffer(tails.where(ripples[..., 2] >= 0, entities), persistent=False)
         self.relations = nn.Parameter(torch.eye(dimensions).repeat(self.relation_count, 1, 1))
         self.own = embedding(items + 1, dimensions)
         self.pool = Pool(items, dimensions)
@@ -56,10 +53,9 @@ class RippleNet(GraphNetwork):
 
     def spread(self, history: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """Logits, the candidates' last vectors, and each hop's attention to its triples."""
-        tails = (
-            self.tails[history[:, :ATTENDED]].transpose(1, 2).flatten(2)
-        )  # (requests, hops, triples)
-        keys = self.encoded(self.keys[history[:, :ATTENDED]].transpose(1, 2).flatten(2)).unbind(1)
+        latest = history[:, :ATTENDED]
+        tails = self.tails[latest].transpose(1, 2).flatten(2)  # (requests, hops, triples)
+        keys = self.encoded(self.keys[latest].transpose(1, 2).flatten(2)).unbind(1)
         absent = tails == self.entities.num_embeddings - 1
         masks = (absent * MASKED)[:, :, None].unbind(1)
         values = self.entities(tails).unbind(1)

@@ -17,15 +17,11 @@ from palate.training.models.material import Material
 from palate.training.models.second_pass.blend import fit_blend, group_auc
 from palate.training.models.second_pass.dkn import DKN
 from palate.training.models.second_pass.export import export, export_paths
+from palate.training.models.second_pass.fields import FieldNetwork
 from palate.training.models.second_pass.likes import Timelines, fit_on_likes
 from palate.training.models.second_pass.mkr import MKR
 from palate.training.models.second_pass.network import GraphNetwork, Network
-from palate.training.models.second_pass.requests import (
-    FieldNetwork,
-    Requests,
-    fit_on_requests,
-    logits_of,
-)
+from palate.training.models.second_pass.requests import Requests, fit_on_requests, logits_of
 from palate.training.models.second_pass.ripplenet import RippleNet
 
 _LEAST_TRAINED = 300

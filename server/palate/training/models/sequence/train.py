@@ -13,7 +13,7 @@ from palate.progress import Say
 from palate.records import Floats, Keys, Mask, Rows
 from palate.training.histories import Histories, Likes
 from palate.training.loop import seeded
-from palate.training.models.query_log import LEAST_TYPISTS
+from palate.training.models.query_log import END_OF_TIME, LEAST_TYPISTS
 from palate.training.models.sequence.lessons import Sequences, teach, teach_more
 from palate.training.models.sequence.network import SequenceNet, Served
 from palate.training.models.spaces import save_space
@@ -24,7 +24,6 @@ _MOST_USERS = 300_000
 _SAMPLED_USERS = 200
 _MOST_TERMS = 20_000
 SHARE_AGAIN = 0.15  # of the time, for the likes that were held out at first
-_NEVER = 2**62
 
 
 class SequenceTraining:
@@ -78,12 +77,12 @@ class SequenceTraining:
         histories, reader = self._histories, StepReader(self._vocabulary)
         is_liked = np.zeros(len(self._rows), bool)
         is_liked[self._likes.places[self._likes.rows < self._vocabulary.items]] = True
-        times = np.append(histories.entries["time"], _NEVER)
+        times = np.append(histories.entries["time"], END_OF_TIME)
         steps, liked = [np.zeros((0, 3), np.int32)], [np.zeros(0, bool)]
         for user, (first, end) in enumerate(
             zip(histories.starts, ends[:_MOST_USERS], strict=False)
         ):
-            until = times[end] if end < histories.starts[user + 1] else _NEVER
+            until = times[end] if end < histories.starts[user + 1] else END_OF_TIME
             searches = histories.searches_of(int(histories.user_keys[user]), until)
             own = reader.read(histories.entries[first:end], self._rows[first:end], searches)
             if len(own.steps) > 1:

@@ -13,7 +13,7 @@ from recommenders.models.deeprec.deeprec_utils import create_hparams
 from recommenders.models.deeprec.io.dkn_iterator import DKNTextIterator
 from recommenders.models.deeprec.models.dkn import DKN
 
-from bench.parity_data import Scores, Split, Table, auc, histories
+from bench.parity.data import Scores, Split, Table, auc, histories
 from palate.bundle.second_pass import HISTORY
 from palate.training.models.second_pass.entity_linking import Linker, words_of
 

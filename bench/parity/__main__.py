@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from time import monotonic, process_time
 
-from bench.parity_data import auc, read_split
+from bench.parity.data import auc, read_split
 
 
 def main() -> None:
@@ -31,7 +31,7 @@ def main() -> None:
         split = split._replace(
             triples=split.triples[:0], entities=split.entities[: len(split.titles)]
         )
-    side = import_module(f"bench.parity_{arguments.by}")
+    side = import_module(f"bench.parity.by_{arguments.by}")
     started, used = monotonic(), process_time()
     score = side.train(arguments.model, split, arguments.seed, arguments.training)
     times = f"{monotonic() - started:.0f} s, {process_time() - used:.0f} s of CPU"

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bench.parity_data import Scores, Split, Table, auc, histories
+from bench.parity.data import Scores, Split, Table, auc, histories
 from palate.bundle.second_pass import HISTORY
 from palate.config import ModelSettings
 from palate.records import Item

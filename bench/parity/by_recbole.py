@@ -14,7 +14,7 @@ from recbole.data import create_dataset, data_preparation
 from recbole.data.interaction import Interaction
 from recbole.utils import get_model, get_trainer, init_seed
 
-from bench.parity_data import Scores, Split, Table, auc
+from bench.parity.data import Scores, Split, Table, auc
 
 _NAMES = {"xdeepfm": "xDeepFM", "ripplenet": "RippleNet", "mkr": "MKR"}
 

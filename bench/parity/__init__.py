@@ -1,0 +1,1 @@
+"""The second-pass models beside established libraries' own."""
