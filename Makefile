@@ -76,6 +76,7 @@ format: install
 install: .venv/installed
 
 .venv/installed: pyproject.toml requirements.lock setup.py $(KERNEL_SOURCES) | $(BIN)/uv
+	@echo "Installing the libraries and compiling the kernels. The first time, this takes some minutes."
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock \
 		--reinstall-package palate --editable ".[train,cluster,ray,dev]"
 	touch $@

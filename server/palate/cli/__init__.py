@@ -14,7 +14,7 @@ _COMMANDS = {
     "train": "train a bundle on everything stored; a running server swaps it in",
     "encoder": "add, list and remove the models that read text and pictures",
     "evaluate": "measure the feed on held-out events, or estimate another from the log",
-    "export": "write the ranker's training rows, or users' vectors and traits, as Parquet",
+    "export": "write all that is stored, the ranker's rows or users' vectors, as Parquet",
     "experiment": "compare feeds or bundles on live users",
     "simulate": "run generated users against the real pipeline, and write a report",
     "serve": "answer gRPC calls",
@@ -26,7 +26,7 @@ _COMMANDS = {
     "bundle": "list the bundles, or go back to an earlier one",
     "backup": "copy everything to a folder, also while serving",
     "restore": "bring a backup into a data folder or a cluster",
-    "compact": "take deleted users' records off the disk",
+    "compact": "take deleted users, old versions and old events off the disk",
     "demo": "generate a catalogue, train on it, serve it and show a feed",
 }
 _WITHOUT_DATA = {"feed", "explain", "console", "simulate"}
