@@ -158,6 +158,26 @@ def test_without_impressions_served_items_count_and_searches_never_do(scene):
     assert "counts as seen" in report.notes[0]
 
 
+def test_a_report_reads_only_the_latest_stretch_of_a_long_log(scene, monkeypatch):
+    def call(days, item):
+        table, time = np.zeros(1, EVENT), scene.at(days * 86_400)
+        table["user"], table["item"], table["action"] = key_of("a"), item, code_of("like")
+        table["time"] = time
+        write(scene.store, Events(table.tobytes(), [], [], [], received=time))
+
+    for days in (*range(-200, -14), -13, -1):
+        call(days, item=days)
+    scene.act("a", -5, "like", [7])  # an import
+    scene.act("a", 9, "like", [1], scene.serve("a", 0, [1]))
+    runs, starts = type(scene.store).runs, []
+    monkeypatch.setattr(
+        type(scene.store), "runs", lambda s, after, end: starts.append(after) or runs(s, after, end)
+    )
+    seen = scene.observe()
+    assert (seen.before.positive.tolist(), seen.during.positive.tolist()) == ([3], [1])
+    assert min(starts) > 150
+
+
 def test_a_winner_is_reported_frozen_and_promoted(scene, command):
     assert "Too early" in command("report trial")
     scene.crowd([0.1, 0.15])

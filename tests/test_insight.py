@@ -15,7 +15,6 @@ from PIL import Image
 from palate.api.figures import read_figures
 from palate.api.insight.aide import AideStoppedError
 from palate.api.insight.exposure import exposure
-from palate.api.insight.log import latest_records
 from palate.api.insight.reports import Reports
 from palate.evaluation.experiments import lifecycle
 from palate.evaluation.experiments.report import report_of
@@ -24,6 +23,7 @@ from palate.records import HOUR, SECOND, Deletions, key_of
 from palate.state.bandit_history import BanditHistory, Posteriors, read_history
 from palate.state.bursts import Traffic
 from palate.state.writes import write
+from palate.storage.latest import latest_records
 from palate.storage.opening import open_store
 from palate.storage.served import read_served
 from palate.v1 import feed_pb2, insight_pb2
@@ -286,6 +286,18 @@ def test_a_report_is_kept_and_outlasts_a_failure(tmp_path, monkeypatch):
     content, freshness = latest()
     assert (content, freshness.problem) == (b"first", "it crashed")
     assert freshness.compute_time == first[1].compute_time
+
+
+def test_exposure_reads_nothing_that_the_bundle_was_trained_on(data, monkeypatch):
+    store = open_store(data)
+    imported, runs, starts = store.last_position(), type(store).runs, []
+    with Server(data) as server:
+        browse(server, ["user-1"], lambda user: [0])
+        monkeypatch.setattr(
+            type(store), "runs", lambda s, after, end: starts.append(after) or runs(s, after, end)
+        )
+        report = insight_pb2.GetExposureResponse.FromString(exposure(data, 1))
+    assert report.positions[0].clicked == 1 and min(starts) == imported
 
 
 def test_the_log_is_read_backwards_without_holding_all_of_an_import(tmp_path):

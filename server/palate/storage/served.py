@@ -110,15 +110,15 @@ class ServedLog:
         self._samples.close()
 
 
-def read_served(data: Path) -> Iterator[ServedPage]:
+def read_served(data: Path, since: int = 0) -> Iterator[ServedPage]:
     for file in served_in(data, PAGES):
-        yield from _pages(file)
+        yield from _pages(file, since)
 
 
-def read_latest(data: Path) -> Iterator[ServedPage]:
+def read_latest(data: Path, since: int = 0) -> Iterator[ServedPage]:
     """The latest file first."""
     for file in reversed(served_in(data, PAGES)):
-        yield from _pages(file)
+        yield from _pages(file, since)
 
 
 def read_samples(data: Path) -> Iterator[tuple[Sample, list[str]]]:
@@ -172,8 +172,10 @@ def forget_served(data: Path, days: int, now: int) -> None:
             file.remove()
 
 
-def _pages(file: ServedFile) -> Iterator[ServedPage]:
-    return (_decode_page(record) for place, record in file.records() if place)
+def _pages(file: ServedFile, since: int) -> Iterator[ServedPage]:
+    records = file.records() if file.hour >= since // HOUR else ()
+    pages = (_decode_page(record) for place, record in records if place)
+    return (page for page in pages if page.time >= since)
 
 
 def _found(

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.records import HOUR, Keys, Mask, key_of, keys_of, pair_keys
+from palate.records import Keys, Mask, key_of, keys_of, pair_keys
 from palate.state.counters import ActionWeights
 from palate.state.profiles import IMPRESSION_CODE
 from palate.storage.served_records import ServedPage
 from palate.training.dataset import Dataset
-
-_WINDOW = HOUR // 2  # for an event that does not name its page
+from palate.training.sequels import Sequels
 
 
 class Outcomes(NamedTuple):
@@ -52,6 +51,7 @@ class Reactions:
         unnamed = ~named & (events["time"] >= times.min(initial=2**62))
         pairs = pair_keys(events["user"], events["item"])
         served = pair_keys(np.repeat(users, sizes), items)
+        # With no times, an event that names its page counts whenever it comes.
         counts = _counts(
             (pair_keys(self._feed_ids[named], pairs[named]), np.zeros(named.sum(), np.int64)),
             self._kinds[named],
@@ -66,18 +66,9 @@ class Reactions:
 
 
 def _counts(events: tuple[Keys, Keys], kinds: Mask, slots: tuple[Keys, Keys]) -> Keys:
-    """For each slot's (key, time): the events of each kind with that key, within the window."""
-    keys, numbers = np.unique(events[0], return_inverse=True)
-    if not len(keys):
-        return np.zeros((len(slots[0]), kinds.shape[1]), np.int64)
-    # Ranks in place of keys and times, so that one number orders by both.
-    times = np.sort(events[1])
-    ranks = numbers * (len(times) + 1) + np.searchsorted(times, events[1])
-    order = np.argsort(ranks)
-    ranks, sums = ranks[order], np.pad(np.cumsum(kinds[order], axis=0), ((1, 0), (0, 0)))
-    places = np.searchsorted(keys[:-1], slots[0])
-    first, end = (
-        np.searchsorted(ranks, places * (len(times) + 1) + np.searchsorted(times, slots[1] + delay))
-        for delay in (0, _WINDOW)
-    )
-    return (sums[end] - sums[first]) * (keys[places] == slots[0])[:, None]
+    """For each slot's (key, time): the events of each kind with that key, from soon after."""
+    sequels, counts = Sequels(*events), np.zeros((len(slots[0]), kinds.shape[1]), np.int64)
+    sums = np.pad(np.cumsum(kinds[sequels.order], axis=0), ((1, 0), (0, 0)))
+    places, starts, ends = sequels.runs(*slots)
+    counts[places] = sums[ends] - sums[starts]
+    return counts

@@ -1,24 +1,27 @@
 """The errand that measures where served slots went, and what became of them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.api.insight.items import live_catalogue, summaries
-from palate.api.insight.log import latest_records, shared_store
+from palate.api.insight.items import live_catalogue, shared_store, summaries
+from palate.bundle.shelf import manifest_of
 from palate.config import SOURCES
+from palate.errors import PalateError
+from palate.evaluation.metrics import gini
 from palate.records import HOUR, Erasure, Events, Merge, Record, keys_of, wall_clock
 from palate.state.catalogue import showable
 from palate.state.counters import ActionWeights
 from palate.state.identities import NOBODY
 from palate.state.profiles import IMPRESSION_CODE
 from palate.state.settings_watch import accepted_settings
+from palate.storage.latest import records_since
 from palate.storage.served import read_latest
 from palate.storage.served_records import ServedPage
-from palate.storage.store import Store
 from palate.training.dataset import Dataset, dataset_of
 from palate.training.outcomes import Reactions
 from palate.v1 import insight_pb2 as api
@@ -26,15 +29,11 @@ from palate.v1 import insight_pb2 as api
 _MOST_PAGES, _MOST_SLOTS = 100_000, 2_000_000
 _POSITIONS = 50
 _MOST_SERVED = 7
-_DISORDER = HOUR // 6  # between the times and the order of the log's records
 
 
 def exposure(data: Path, hours: int) -> bytes:
-    since = wall_clock() - hours * HOUR
-    # Files go by the hour, so one page from well before the start shows that all have been read.
-    recent = takewhile(lambda page: page.time // HOUR >= since // HOUR - 1, read_latest(data))
     response, pages, slots = api.GetExposureResponse(), list[ServedPage](), 0
-    for page in (page for page in recent if page.time >= since):
+    for page in read_latest(data, wall_clock() - hours * HOUR):
         if len(pages) == _MOST_PAGES or (slots := slots + len(page.sources)) > _MOST_SLOTS:
             response.truncated = True
             break
@@ -54,27 +53,23 @@ def _add_spread(response: api.GetExposureResponse, data: Path, pages: list[Serve
     response.catalogue_items, response.served_items = len(shelf), int(np.count_nonzero(slots))
     if not slots.any():
         return
-    shares = _shares(slots)
-    response.gini = 2 * float(np.trapezoid(shares, dx=1 / len(slots))) - 1
-    response.exposure_curve.extend(_by_percent(shares))
+    response.gini = gini(slots)
+    response.exposure_curve.extend(_curve(slots))
     if (engagements := columns.items["engagements"][shelf]).any():
-        response.engagement_curve.extend(_by_percent(_shares(engagements)))
+        response.engagement_curve.extend(_curve(engagements))
     top = np.argsort(-slots, kind="stable")[: min(_MOST_SERVED, response.served_items)]
     for item, count in zip(summaries(columns, tables, shelf[top]), slots[top], strict=True):
         response.most_served.add(item=item, slots=int(count))
 
 
-def _shares(counts: NDArray[np.integer]) -> NDArray[np.float64]:
-    """Of the total, that the largest 0, 1, 2... counts have."""
-    return np.append(0, np.sort(counts)[::-1].cumsum()) / counts.sum()
-
-
-def _by_percent(shares: NDArray[np.float64]) -> list[float]:
+def _curve(counts: NDArray[np.integer]) -> list[float]:
+    """The share of the total that the largest 0, 1, ... 100 percent of the counts have."""
+    shares = np.append(0, np.sort(counts)[::-1].cumsum()) / counts.sum()
     return np.interp(np.linspace(0, 1, 101), np.linspace(0, 1, len(shares)), shares).tolist()
 
 
 def _add_clicks(response: api.GetExposureResponse, data: Path, pages: list[ServedPage]) -> None:
-    dataset = _sequel(shared_store(data), pages)
+    dataset = _sequel(data, pages)
     outcomes = Reactions(dataset, ActionWeights(accepted_settings(data))).to(pages)
     sizes, liked = np.diff(outcomes.starts), outcomes.liked
     impressions = np.count_nonzero(dataset.events()["action"] == IMPRESSION_CODE)
@@ -99,20 +94,21 @@ def _add_clicks(response: api.GetExposureResponse, data: Path, pages: list[Serve
     response.positions.extend(counts(positions, [f"{n + 1}" for n in range(_POSITIONS)]))
 
 
-def _sequel(store: Store, pages: list[ServedPage]) -> Dataset:
+def _sequel(data: Path, pages: list[ServedPage]) -> Dataset:
     """What the log has of these pages and their users, since the first was served."""
-    start, names = min(page.time for page in pages), {page.feed_id for page in pages}
+    first, names = min(pages, key=attrgetter("time")), {page.feed_id for page in pages}
+    trained = 0  # all that its bundle learned from came before it, imports included
+    with suppress(PalateError):
+        trained = manifest_of(data, first.bundle).log_position
     users = np.unique(keys_of({page.user_id for page in pages}))
     kept: list[tuple[int, Record]] = []
-    for position, record in latest_records(store):
-        if 0 < getattr(record, "received", 0) < start - _DISORDER:
-            break
+    for position, record in records_since(shared_store(data), first.time, trained):
         if isinstance(record, Merge | Erasure):
             kept.append((position, record))
         elif isinstance(record, Events):
             events = record.table
             theirs = users[np.searchsorted(users[:-1], events["user"])] == events["user"]
-            wanted = theirs & (events["time"] >= start)
+            wanted = theirs & (events["time"] >= first.time)
             if record.feed_ids:
                 wanted |= [name in names for name in record.feed_ids]
             if wanted.any():

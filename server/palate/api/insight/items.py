@@ -1,7 +1,8 @@
-"""Items as InsightService describes them."""
+"""Items as InsightService describes them, and an aide's way to the catalogue and the store."""
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,10 @@ from palate.records import SECOND, Rows, wall_clock
 from palate.state.catalogue import categories_of
 from palate.state.columns import Columns, open_columns
 from palate.state.control import Control, generation_folder
+from palate.storage.opening import open_store
 from palate.v1.insight_pb2 import ItemSummary
+
+shared_store = cache(open_store)  # between an aide's errands
 
 
 def summaries(columns: Columns, tables: Tables, rows: Rows | Sequence[int]) -> list[ItemSummary]:

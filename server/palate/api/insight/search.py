@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from palate.api.insight.items import live_catalogue, summaries
-from palate.api.insight.log import latest_records, shared_store
+from palate.api.insight.items import live_catalogue, shared_store, summaries
 from palate.records import Events, key_of, keys_of
 from palate.state.profiles import ENTRY
+from palate.storage.latest import latest_records
 from palate.v1 import insight_pb2 as api
 
 _FOUND = 20

@@ -9,7 +9,6 @@ import numpy as np
 
 from palate.records import (
     EVENT,
-    HOUR,
     NO_ITEM,
     Erasure,
     Events,
@@ -21,13 +20,13 @@ from palate.records import (
 )
 from palate.state.identities import NOBODY, Identities
 from palate.storage.experiments import LOOK_BACK, Experiment
+from palate.storage.latest import records_since
 from palate.storage.opening import existing_store
 from palate.storage.served import read_served
 from palate.storage.served_records import ServedPage
+from palate.training.sequels import Sequels
 
-_SOON = HOUR // 2  # for an event that does not name its page
 _BATCH = 20_000
-_SIEVE_MASK = (1 << 24) - 1
 # `asked` is the id that was randomised, and `user` is whose the page is now.
 PAGE = np.dtype([(name, "<i8") for name in ("asked", "user", "time", "name", "size", "arm")])
 _KEPT = [(name, EVENT[name]) for name in ("user", "item", "time", "action", "value")]
@@ -74,10 +73,10 @@ def read_logs(data: Path, experiment: Experiment, end: int) -> Logs:
 def _read_events(
     data: Path, start: int, end: int
 ) -> tuple[Table, list[tuple[int, Merge | Erasure]]]:
-    store, tables, changes = existing_store(data), [np.zeros(0, ACT)], []
+    tables, changes = [], []
     waiting: list[tuple[int, Events]] = []
     size = 0
-    for position, record in store.records(store.last_position()):
+    for position, record in records_since(existing_store(data), start):
         if isinstance(record, Merge | Erasure):
             changes.append((position, record))
         elif isinstance(record, Events):
@@ -85,11 +84,14 @@ def _read_events(
             if (size := size + len(record.packed)) > _BATCH * EVENT.itemsize:
                 tables.append(_event_table(waiting, start, end))
                 waiting, size = [], 0
-    return np.concatenate([*tables, _event_table(waiting, start, end)]), changes
+    return np.concatenate([*tables, _event_table(waiting, start, end)]), changes[::-1]
 
 
 def _event_table(records: list[tuple[int, Events]], start: int, end: int) -> Table:
     events = np.frombuffer(b"".join(record.packed for _, record in records), EVENT)
+    kept = (events["time"] >= start) & (events["time"] <= end) & (events["item"] != NO_ITEM)
+    if not kept.any():  # as of an imported history
+        return np.zeros(0, ACT)
     table = np.zeros(len(events), ACT)
     for name, _ in _KEPT:
         table[name] = events[name]
@@ -104,12 +106,12 @@ def _event_table(records: list[tuple[int, Events]], start: int, end: int) -> Tab
         positions += [position] * count
     # These hashes never leave the process, and that of "" is 0.
     table["page"], table["position"] = list(map(hash, origins)), positions
-    return table[(events["time"] >= start) & (events["time"] <= end) & (events["item"] != NO_ITEM)]
+    return table[kept]
 
 
 def _batches(data: Path, experiment: Experiment, end: int) -> Iterator[list[ServedPage]]:
     name, start = experiment.name, experiment.started
-    pages = (p for p in read_served(data) if p.experiment == name and start <= p.time <= end)
+    pages = (p for p in read_served(data, start) if p.experiment == name and p.time <= end)
     while batch := list(islice(pages, _BATCH)):
         yield batch
 
@@ -151,30 +153,16 @@ class _Unnamed:
     """Events with no feed_id. A page claims those on its items that soon follow it."""
 
     def __init__(self, events: Table) -> None:
-        events = events[np.argsort(events["time"])]
-        self._times = events["time"].copy()
-        self._pairs, ranks = np.unique(
-            pair_keys(events["user"], events["item"]), return_inverse=True
-        )
-        # In this order, the events that one served item claims are one run.
-        self._keys = np.sort(ranks << 32 | np.arange(len(events)))
         self._events = events
+        self._sequels = Sequels(pair_keys(events["user"], events["item"]), events["time"])
         self._run_edges = np.zeros(len(events) + 1, np.int64)
-        self._sieve = np.zeros(_SIEVE_MASK + 1, bool)
-        self._sieve[self._pairs & _SIEVE_MASK] = True
 
     def claim(self, table: Table, pages: list[ServedPage]) -> None:
-        if not len(self._events):
-            return
         items = np.frombuffer(b"".join(page.items for page in pages), "<i8")
-        pairs = pair_keys(np.repeat(table["user"], table["size"]), items)
-        slots = np.flatnonzero(self._sieve[pairs & _SIEVE_MASK])
-        ranks = places_in(self._pairs, pairs[slots])
-        found = self._pairs[ranks] == pairs[slots]
-        times = np.repeat(table["time"], table["size"])[slots[found]]
-        for delay, step in (0, 1), (_SOON, -1):
-            edges = ranks[found] << 32 | np.searchsorted(self._times, times + delay)
-            np.add.at(self._run_edges, np.searchsorted(self._keys, np.sort(edges)), step)
+        users, times = (np.repeat(table[name], table["size"]) for name in ("user", "time"))
+        _, starts, ends = self._sequels.runs(pair_keys(users, items), times)
+        np.add.at(self._run_edges, starts, 1)
+        np.add.at(self._run_edges, ends, -1)
 
     def claimed(self) -> Table:
-        return self._events[self._keys[np.cumsum(self._run_edges[:-1]) > 0] & 0xFFFFFFFF]
+        return self._events[self._sequels.order[np.cumsum(self._run_edges[:-1]) > 0]]
