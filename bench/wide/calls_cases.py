@@ -40,7 +40,7 @@ class Caller(Client):
         self._insight.close()
         super().close()
 
-    def insight(self, name: str, **fields: Any) -> Any:
+    def insight(self, name: str, /, **fields: Any) -> Any:
         """A report is asked for until it has been made."""
         method = _INSIGHT.methods_by_name[name]
         request = GetMessageClass(method.input_type)(**fields)
