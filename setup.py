@@ -12,6 +12,7 @@ KERNELS = [
     "betas",
     "causes",
     "covisitation",
+    "events",
     "explore",
     "features",
     "forest",

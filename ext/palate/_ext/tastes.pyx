@@ -166,10 +166,11 @@ cdef void _pick(Viewer viewer, const int8_t[:, ::1] factors, const float[::1] sc
                 Tastes *tastes) noexcept nogil:
     cdef const Item *items = viewer.tables.items
     cdef int32_t rows[BLOCK]
+    cdef int32_t places[BLOCK]
     cdef float products[BLOCK]
     cdef uint64_t keys[2 * PICKS + BLOCK]
     cdef uint64_t floor
-    cdef Py_ssize_t i, size, start = 0, kept = 0
+    cdef Py_ssize_t i, row, size, passed, start = 0, kept = 0
     cdef Py_ssize_t end = scales.shape[0]
     cdef float least = -INFINITY
     for i in range(BLOCK):
@@ -180,9 +181,16 @@ cdef void _pick(Viewer viewer, const int8_t[:, ::1] factors, const float[::1] sc
         size = min(BLOCK, end - start)
         dots(&factors[start, 0], DIMENSIONS, rows, size, tastes.factors.values, products)
         for i in range(size):
-            if products[i] * scales[start + i] >= least:
-                keys[kept] = ranked(products[i] * scales[start + i], start + i)
-                kept += scales[start + i] > 0 and not viewer.marks[start + i]
+            products[i] *= scales[start + i]
+        # Few pass, at places that cannot be predicted, so they are gathered without a branch.
+        passed = 0
+        for i in range(size):
+            places[passed] = i
+            passed += products[i] >= least
+        for i in range(passed):
+            row = start + places[i]
+            keys[kept] = ranked(products[places[i]], row)
+            kept += scales[row] > 0 and not viewer.marks[row]
         if kept >= 2 * PICKS:
             keep_best(keys, kept, PICKS)
             kept, floor = PICKS, keys[0]

@@ -22,6 +22,7 @@ from palate.records import (
     Relations,
     Users,
     code_of,
+    digest_of,
     key_of,
 )
 from palate.v1 import data_pb2
@@ -79,26 +80,27 @@ def events_record(
     rules.check_batch(len(request.events), "events")
     user_keys: dict[str, int] = {}
     item_keys: dict[str, int] = {}
-    codes: dict[str, int] = {}
+    kinds: dict[str, tuple[str, int]] = {}  # by an action as it is spelled: its name and code
     rows, queries, feed_ids, teaser_ids = [], [], [], []
     for index, event in enumerate(request.events):
         user_id, item_id, event_id = event.user_id, event.item_id, event.event_id
+        query, feed_id, teaser_id = event.query, event.feed_id, event.teaser_id
         try:
             if user_id not in user_keys:
-                user_keys[user_id] = key_of(rules.check_id(user_id, "user_id"))
-            action = rules.known_action(event.action, actions)
-            if action not in codes:
-                codes[action] = code_of(action)
+                user_keys[user_id] = _key(user_id, "user_id")
+            if (spelled := event.action) not in kinds:
+                action = rules.known_action(spelled, actions)
+                kinds[spelled] = action, code_of(action)
+            action, code = kinds[spelled]
             if item_id not in item_keys and (item_id or action != rules.SEARCH):
-                item_keys[item_id] = key_of(rules.check_id(item_id, "item_id"))
+                item_keys[item_id] = _key(item_id, "item_id")
             time = now
             if event.HasField("event_time"):
                 time = rules.check_time(_time(event.event_time, "event_time"), "event_time", now)
             value = rules.check_number(event.value, "value") if event.HasField("value") else nan
-            key = key_of(rules.check_id(event_id, "event_id")) if event_id else 0
-            queries.append(rules.check_size(event.query, "query", rules.MAX_QUERY_BYTES))
-            feed_ids.append(rules.check_size(event.feed_id, "feed_id", rules.MAX_ID_BYTES))
-            teaser_id = event.teaser_id
+            key = _key(event_id, "event_id") if event_id else 0
+            queries.append(query and rules.check_size(query, "query", rules.MAX_QUERY_BYTES))
+            feed_ids.append(feed_id and rules.check_size(feed_id, "feed_id", rules.MAX_ID_BYTES))
             teaser_ids.append(teaser_id and rules.check_id(teaser_id, "teaser_id"))
         except InputError as error:
             place = f"events[{index}]"
@@ -106,14 +108,12 @@ def events_record(
                 error, place, event_id=event_id, user_id=user_id, item_id=item_id
             ) from None
         item = item_keys.get(item_id, NO_ITEM)
-        rows.append(
-            _pack_event(user_keys[user_id], item, time, key, codes[action], value, nan, queries[-1])
-        )
+        rows.append(_pack_event(user_keys[user_id], item, time, key, code, value, nan, query))
     return Events(
         b"".join(rows),
         list(user_keys),
         list(item_keys),
-        list(codes),
+        list(dict(kinds.values())),
         queries if any(queries) else [],
         feed_ids if any(feed_ids) else [],
         now,
@@ -146,19 +146,24 @@ def merge_record(request: data_pb2.MergeUsersRequest, now: int) -> Merge:
 
 
 def erasure_record(request: data_pb2.DeleteUserRequest, now: int) -> Erasure:
-    return Erasure(key_of(rules.check_id(request.user_id, "user_id")), now)
+    return Erasure(_key(request.user_id, "user_id"), now)
+
+
+def _key(text: str, field: str) -> int:
+    if not 0 < len(packed := text.encode()) <= rules.MAX_ID_BYTES:
+        rules.check_id(text, field)  # which says what is wrong
+    return digest_of(packed)
 
 
 def _relation(entry: data_pb2.Relation) -> tuple[int, int, int, bool]:
-    user_id = rules.check_id(entry.user_id, "user_id")
-    author_id = rules.check_id(entry.author_id, "author_id")
-    if user_id == author_id:
+    user, author = _key(entry.user_id, "user_id"), _key(entry.author_id, "author_id")
+    if user == author:
         raise InputError("user_id and author_id are the same; relate a user to someone else")
     if entry.kind not in _RELATION_KINDS:
         found = f"{entry.kind} is unknown" if entry.kind else "is unspecified"
         names = ", ".join(map(data_pb2.RelationKind.Name, _RELATION_KINDS))
         raise InputError(f"kind {found}; use one of {names}")
-    return key_of(user_id), key_of(author_id), _RELATION_KINDS[entry.kind], entry.remove
+    return user, author, _RELATION_KINDS[entry.kind], entry.remove
 
 
 def checked_item(entry: data_pb2.Item, now: int) -> Item:

@@ -9,21 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate._ext.tables import DISCOVERY_DECK, TRENDING_DECK, Tables
-from palate.records import NO_ITEM, SECOND, Deletions, Events, Items, Table, pair_keys
+from palate.records import SECOND, Deletions, Events, Items, Table, pair_keys
 from palate.state.bandit_history import BanditHistory, Posteriors
 from palate.state.bursts import Traffic
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
+from palate.state.credits import visits_and_credits
 from palate.state.dealer import Dealer
 from palate.state.decks import writable_decks
-from palate.state.feed_ids import occasion_of
-from palate.state.ledger import CALM, CREDIT, Ledger
-from palate.state.profiles import IMPRESSION_CODE
+from palate.state.ledger import CALM, EVERYONE, Ledger
 from palate.storage.experiments import Experiment
 from palate.storage.store import Store
 
 _QUICK_INTERVAL = SECOND // 5  # for the trending and newcomers' decks
 _SLOW_INTERVAL = 2 * SECOND
+_TIME_AN_ITEM = 5  # a deal reads every item's counts, so a large ledger is dealt less often
+# A change to the catalogue brings the slow deal forward, but a stream of them only so often.
+_EARLY_INTERVAL, _EARLY_DEALS = SECOND, 10
 _IDLE_INTERVAL = 60 * SECOND  # items expire
 _REMEMBERED_HITS = 1 << 18
 _SAVED_VERSION = 1
@@ -39,6 +41,7 @@ class Bandits:
         self._hit_marks = np.zeros(_REMEMBERED_HITS, np.uint32)
         self._arms: dict[str, tuple[Experiment, int]] = {}
         self._quick = self._slow = (-1, 0)  # the position and the time of the last deal
+        self._relisted, self._early_time = False, 0
         self._history, self._posteriors = BanditHistory(data), dict[int, Posteriors]()
         try:
             self._restore()
@@ -72,14 +75,14 @@ class Bandits:
         position, records = next(self._store.read(self.position), (self.position, []))
         called = [record for record in records if isinstance(record, Events) and record.received]
         if called:
-            self._traffic.count(np.concatenate([_visits(record.table) for record in called]))
-            credits = self._first_hits(np.concatenate([_credits(r, weights) for r in called]))
+            visits, credits = visits_and_credits(called, weights)
+            self._traffic.count(visits)
+            credits = self._first_hits(credits)
             self._ledgers[""].add(credits)
             for lane, (experiment, arm) in self._arms.items():
                 own = experiment.arms_of(credits["user"]) == arm
                 self._ledgers[lane].add(credits[own | (credits["time"] < experiment.started)])
-        if any(isinstance(record, Items | Deletions) for record in records):
-            self._slow = (-1, self._slow[1] - _SLOW_INTERVAL * 9 // 10)
+        self._relisted |= any(isinstance(record, Items | Deletions) for record in records)
         self.position = position
 
     def deal(self, columns: Columns, tables: Tables, now: int) -> None:
@@ -93,9 +96,14 @@ class Bandits:
             self._history.add(now, self._traffic, known[TRENDING_DECK], known[DISCOVERY_DECK])
 
     def _deal(self, columns: Columns, tables: Tables, now: int) -> None:
-        slow = self._is_due(self._slow, _SLOW_INTERVAL, now)
-        if not slow and not self._is_due(self._quick, _QUICK_INTERVAL, now):
+        slow = self._is_due(self._slow, _SLOW_INTERVAL, now) or self._deals_early(now)
+        counted = sum(
+            len(tally.keys) for tally, _ in self._ledgers[""].tallies(self.burst, EVERYONE)
+        )
+        interval = max(_QUICK_INTERVAL, counted * _TIME_AN_ITEM)
+        if not slow and not self._is_due(self._quick, interval, now):
             return
+        self._relisted &= not slow
         for decks, ledger in zip(self._decks, self._ledgers.values(), strict=False):
             dealer = Dealer(ledger, columns, tables, now, self.position)
             dealer.deal_trending(decks, self.burst, with_groups=slow)
@@ -105,6 +113,13 @@ class Bandits:
                 self._posteriors |= dealer.posteriors
         self._quick = self.position, now
         self._slow = self._quick if slow else self._slow
+
+    def _deals_early(self, now: int) -> bool:
+        spent = min(max(self._early_time, now - _EARLY_DEALS * _EARLY_INTERVAL), now)
+        due = self._relisted and self._is_due(self._slow, _QUICK_INTERVAL, now)
+        if early := due and spent + _EARLY_INTERVAL <= now:
+            self._early_time = spent + _EARLY_INTERVAL
+        return early
 
     def _is_due(self, last: tuple[int, int], interval: int, now: int) -> bool:
         return abs(now - last[1]) >= (_IDLE_INTERVAL if last[0] == self.position else interval)
@@ -148,29 +163,3 @@ class Bandits:
 
 def _under(part: str, arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     return {f"{part}/{name}": values for name, values in arrays.items()}
-
-
-def _visits(events: Table) -> NDArray[np.int64]:
-    """A page's twenty impressions are one visit."""
-    firsts = np.unique(events["user"] + events["time"] // SECOND, return_index=True)[1]
-    return events["time"][firsts]
-
-
-def _credits(record: Events, weights: ActionWeights) -> Table:
-    """An event that names no page goes to the state in which it arrived."""
-    events = record.table
-    credits = np.zeros(len(events), CREDIT)
-    credits["user"], credits["item"] = events["user"], events["item"]
-    credits["hit"] = weights.of(events["action"], events["value"]) > 0
-    credits["time"] = np.minimum(events["time"], record.received)
-    credits["burst"] = record.burst * (events["time"] >= (record.burst - 1) * SECOND)
-    if record.feed_ids:
-        occasions = np.array([occasion_of(feed_id) for feed_id in record.feed_ids])
-        served, began = occasions[:, 0], occasions[:, 1] * SECOND
-        named = (served > 0) & (np.maximum(served, began) <= record.received + 60 * SECOND)
-        for name, values in zip(("time", "burst", "cohort"), occasions.T, strict=True):
-            credits[name][named] = values[named]
-    counted = (credits["hit"] != 0) | (events["action"] == IMPRESSION_CODE)
-    # Searches show what a crowd has come for, but not what a feed earns in calm traffic.
-    counted &= ~events["searched"] | (credits["hit"] != 0) & (credits["burst"] != CALM)
-    return credits[counted & (events["item"] != NO_ITEM)]

@@ -36,8 +36,10 @@ class Orders(Struct, frozen=True):
         return 1 + sum(len(one.arms) for one in self.running[: self.running.index(experiment)])
 
     def is_served_by(self, bundle: str, user: int) -> bool:
-        compared = (one.arms[one.arm_of(user)].bundle for one in self.served if one.bundles)
-        return bundle == (next(compared, "") or self.current)
+        for one in self.served:
+            if one.bundles:
+                return bundle == (one.arms[one.arm_of(user)].bundle or self.current)
+        return bundle == self.current
 
 
 def generation_folder(data: Path, generation: int) -> Path:

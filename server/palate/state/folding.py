@@ -1,11 +1,12 @@
 """What each record does to the profiles."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
 
 import numpy as np
 
+from palate._ext.events import entries_by_user
 from palate._ext.tables import SEARCH
 from palate.errors import InputError
 from palate.records import (
@@ -21,9 +22,9 @@ from palate.records import (
     Users,
     key_of,
 )
-from palate.state.profiles import encode_declared, entries_by_user, merged
+from palate.state.profiles import IMPRESSION_CODE, encode_declared, merged
 from palate.state.queries import queries_by_user, with_queries
-from palate.state.relations import applied
+from palate.state.relations import Change, changes_by_user, with_changes
 from palate.state.searches import searches_in, with_searches
 from palate.storage.reviews import reviews_in, with_reviews
 from palate.storage.store import Draft, Profile, Store
@@ -32,6 +33,7 @@ VECTOR_LENGTH = "vector_length"
 ERASED_AT = "erased_at"  # when the oldest erasure that waits for compaction was made, or 0
 _USERS_AT_ONCE = 128
 _NEW_PROFILE = Profile()
+_T = TypeVar("_T")
 
 
 def fold(draft: Draft, position: int, record: Record) -> None:
@@ -45,16 +47,13 @@ def fold(draft: Draft, position: int, record: Record) -> None:
             draft.set_fact(name, max(offset, draft.fact(name) or 0))
     elif isinstance(record, Users):
         declared = {key_of(user.user_id): encode_declared(user) for user in record.users}
-        known = draft.profiles(list(declared))
-        draft.put_profiles(
-            (user, known.get(user, _NEW_PROFILE)._replace(declared=packed))
-            for user, packed in declared.items()
-        )
+        _change(draft, declared, lambda profile, packed: profile._replace(declared=packed))
     elif isinstance(record, Reviews):
         _add_reviews(draft, record)
     elif isinstance(record, Relations | Merge | Erasure):
-        for user, relations in applied(record, lambda user: draft.profile(user).relations):
-            draft.put_profiles([(user, draft.profile(user)._replace(relations=relations))])
+        _change(
+            draft, changes_by_user(record, lambda user: draft.profile(user).relations), _related
+        )
         if isinstance(record, Merge):
             _merge_profiles(draft, record)
         elif isinstance(record, Erasure):
@@ -73,14 +72,19 @@ def common_length(record: Items, length: int | None) -> int | None:
     return length
 
 
+def _change(
+    draft: Draft, changes: Mapping[int, _T], apply: Callable[[Profile, _T], Profile]
+) -> None:
+    """A few users at a time, as profiles can be large; and in the order in which they lie."""
+    users = sorted(changes)
+    for first in range(0, len(users), _USERS_AT_ONCE):
+        known = draft.profiles(some := users[first : first + _USERS_AT_ONCE])
+        draft.put_profiles([(u, apply(known.get(u, _NEW_PROFILE), changes[u])) for u in some])
+
+
 def _add_events(draft: Draft, position: int, events: Events) -> None:
-    changes = entries_by_user(events.table, position)
-    while some := list(islice(changes, _USERS_AT_ONCE)):
-        known = draft.profiles([user for user, _, _ in some])
-        draft.put_profiles(
-            (user, merged(known.get(user, _NEW_PROFILE), history, seen))
-            for user, history, seen in some
-        )
+    entries = entries_by_user(events.packed, position, IMPRESSION_CODE)
+    _change(draft, entries, lambda profile, own: merged(profile, *own))
     if events.queries:
         _add_searches(draft, events)
 
@@ -90,10 +94,15 @@ def _add_searches(draft: Draft, events: Events) -> None:
     for user, key, time in searches_in(events):
         found[user].append((key, time))
     queries = queries_by_user([events])
-    for user, entries in found.items():
-        searches = np.array(entries, SEARCH).tobytes()
-        profile = _searched(draft.profile(user), searches, queries.get(user, b""))
-        draft.put_profiles([(user, profile)])
+    more = {
+        user: (np.array(entries, SEARCH).tobytes(), queries.get(user, b""))
+        for user, entries in found.items()
+    }
+    _change(draft, more, lambda profile, own: _searched(profile, *own))
+
+
+def _related(profile: Profile, changes: list[Change]) -> Profile:
+    return profile._replace(relations=with_changes(profile.relations, changes))
 
 
 def _searched(profile: Profile, more_searches: bytes, more_queries: bytes) -> Profile:
@@ -108,10 +117,7 @@ def _add_reviews(draft: Draft, record: Reviews) -> None:
     written = defaultdict(list)
     for review in record.reviews:
         written[review.user].append(review)
-    known = draft.profiles(list(written))
-    draft.put_profiles(
-        (user, _reviewed(known.get(user, _NEW_PROFILE), own)) for user, own in written.items()
-    )
+    _change(draft, written, _reviewed)
 
 
 def _reviewed(profile: Profile, more: list[Review]) -> Profile:

@@ -22,7 +22,8 @@ from palate.storage.experiments import Experiment, running_experiments
 from palate.storage.locks import folder_lock
 from palate.storage.opening import open_store
 
-_TICK_SECONDS = 0.1
+# Most of a step costs the same however little it finds, so a stream of events gets fewer.
+_IDLE_REST_SECONDS, _STREAM_REST_SECONDS = 0.1, 0.25
 _CHORES_INTERVAL = SECOND // 2
 _SAVE_INTERVAL = HOUR // 6
 _log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ def run_keeper(data: Path, stopping: threading.Event, on_ready: Callable[[], Non
     with folder_lock(data, "keeper", wait=True):
         keeper, complaint = Keeper(data, wall_clock()), ""
         on_ready()
+        rested_at = keeper.control.words[APPLIED]
         while not stopping.is_set():
             try:
                 busy = keeper.step(wall_clock())
@@ -43,7 +45,9 @@ def run_keeper(data: Path, stopping: threading.Event, on_ready: Callable[[], Non
                     _log.error("%s", error)
                 busy, complaint = False, str(error)
             if not busy:
-                keeper.control.rest(_TICK_SECONDS)
+                earlier, rested_at = rested_at, keeper.control.words[APPLIED]
+                idle = earlier == rested_at
+                keeper.control.rest(_IDLE_REST_SECONDS if idle else _STREAM_REST_SECONDS)
         keeper.park()
 
 

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import cache
+from itertools import starmap
+from struct import Struct
 
 import numpy as np
 
@@ -13,33 +15,44 @@ from palate.records import BLOCK, FOLLOW, FRIEND, MUTE, SECOND, Erasure, Merge, 
 LINKED = np.dtype([("other", "<i8"), ("flags", "<u4"), ("since", "<u4")])
 _FLAG_OF_KIND = {FOLLOW: FOLLOWS, FRIEND: FRIENDS, BLOCK: BLOCKS, MUTE: MUTES}
 _MIRRORS = {FRIENDS: FRIENDS, BLOCKS: BLOCKED_BY, BLOCKED_BY: BLOCKS}
+_pack_link = Struct("<qII").pack
+
+Change = tuple[int, int, int, bool]  # the other, flags, since, and whether the flags are removed
+_Read = Callable[[int], bytes]  # gives a user's relations
 
 
-class _Change(NamedTuple):
-    user: int
-    other: int
-    flags: int
-    since: int
-    remove: bool
+def changes_by_user(record: Relations | Merge | Erasure, read: _Read) -> dict[int, list[Change]]:
+    """For each user that a record bears on, on either side."""
+    by_user: dict[int, list[Change]] = defaultdict(list)
+    for user, other, flags, since, remove in _changes(record, read):
+        if user != other:
+            by_user[user].append((other, flags, since, remove))
+            if mirrored := _mirrored(flags):
+                by_user[other].append((user, mirrored, since, remove))
+    return by_user
 
 
-def applied(
-    record: Relations | Merge | Erasure, read: Callable[[int], bytes]
-) -> Iterator[tuple[int, bytes]]:
-    """Each user that a record bears on, on either side, with their relations after it."""
-    by_user: dict[int, list[_Change]] = defaultdict(list)
-    for change in _changes(record, read):
-        if change.user != change.other:
-            by_user[change.user].append(change)
-            if mirrored := sum(mirror for flag, mirror in _MIRRORS.items() if change.flags & flag):
-                by_user[change.other].append(change._replace(other=change.user, flags=mirrored))
-    for user, changes in sorted(by_user.items()):
-        links = {link[0]: link for link in np.frombuffer(read(user), LINKED).tolist()}
-        for _, other, flags, since, remove in changes:
-            _, had, first = links.pop(other, (other, 0, since))
-            if flags := had & ~flags if remove else had | flags:
-                links[other] = other, flags, first
-        yield user, np.array(list(links.values()), LINKED).tobytes()
+def with_changes(packed: bytes, changes: list[Change]) -> bytes:
+    """Only the links that change are unpacked. They move to the end."""
+    wanted, links = {change[0] for change in changes}, {}
+    if not wanted.isdisjoint(memoryview(packed).cast("q")[::2]):
+        known = np.frombuffer(packed, LINKED)
+        changing = np.isin(known["other"], list(wanted))
+        packed, links = (
+            known[~changing].tobytes(),
+            {link[0]: link for link in known[changing].tolist()},
+        )
+    for other, flags, since, remove in changes:
+        _, had, first = links.pop(other, (other, 0, since))
+        if flags := had & ~flags if remove else had | flags:
+            links[other] = other, flags, first
+    return packed + b"".join(starmap(_pack_link, links.values()))
+
+
+def applied(record: Relations | Merge | Erasure, read: _Read) -> Iterator[tuple[int, bytes]]:
+    """Each user that a record bears on, with their relations after it."""
+    for user, changes in changes_by_user(record, read).items():
+        yield user, with_changes(read(user), changes)
 
 
 def as_of(packed: bytes, time: int) -> bytes:
@@ -47,16 +60,21 @@ def as_of(packed: bytes, time: int) -> bytes:
     return links[links["since"] <= max(time // SECOND, 0)].tobytes()
 
 
+@cache
+def _mirrored(flags: int) -> int:
+    return sum(mirror for flag, mirror in _MIRRORS.items() if flags & flag)
+
+
 def _changes(
-    record: Relations | Merge | Erasure, read: Callable[[int], bytes]
-) -> Iterator[_Change]:
+    record: Relations | Merge | Erasure, read: _Read
+) -> Iterator[tuple[int, int, int, int, bool]]:
     if isinstance(record, Relations):
         for user, other, kind, remove in record.table.tolist():
-            yield _Change(user, other, _FLAG_OF_KIND[kind], record.received // SECOND, remove)
+            yield user, other, _FLAG_OF_KIND[kind], record.received // SECOND, remove
         return
     for other, flags, since in np.frombuffer(read(record.user), LINKED).tolist():
         if isinstance(record, Merge):
-            yield _Change(record.into, other, flags, since, False)
+            yield record.into, other, flags, since, False
         else:
             flags &= ~BLOCKED_BY  # that block is the other's to end
-        yield _Change(record.user, other, flags, since, True)
+        yield record.user, other, flags, since, True

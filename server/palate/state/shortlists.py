@@ -31,7 +31,8 @@ class _Leaders:
             self._lost = 0
             rows = showable(columns, np.arange(columns.count, dtype=np.int32), now)
         else:
-            rows = np.union1d(rows, touched)
+            rows = np.sort(np.concatenate([rows, touched]))  # np.union1d is several times slower
+            rows = rows[np.diff(rows, prepend=-1) != 0]
         own = values[rows]
         if len(rows) > 2 * _KEPT:
             leading = own >= np.partition(own, -_KEPT)[-_KEPT]

@@ -52,9 +52,7 @@ class TasteMaker:
             learned = self._learn(viewer, profile)
         if bundle.inference and profile.queries:
             inferred = bundle.inference.infer(profile.queries)
-        return profile._replace(
-            tastes_stamp=self.stamp, tastes=self.make(viewer), learned=learned, inferred=inferred
-        )
+        return Profile(self.stamp, self.make(viewer), learned, inferred, *profile.folded)
 
     def refresh(self, store: Store, viewer: Viewer, users: Sequence[int]) -> None:
         made = {}

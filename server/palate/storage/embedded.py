@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from msgspec import json
-from numpy.typing import NDArray
 
+from palate._ext.events import first_keyed
 from palate.config import STORE_FILE
 from palate.errors import InputError
-from palate.records import Events, Record, Table, decode_record, encode_record
+from palate.records import Events, Record, decode_record, encode_record
 from palate.storage import marks, staging
 from palate.storage.locks import folder_lock
 from palate.storage.sqlite import Database
@@ -22,7 +22,6 @@ from palate.storage.store import (
     Receipt,
     Store,
     dropped_keys,
-    first_keyed,
     without_repeats,
 )
 
@@ -42,11 +41,20 @@ _RUN_BYTES = 256 << 10  # a process keeps the memory that its longest run took
 _STAMPS_AT_ONCE = 512
 _PROFILE_COLUMNS = ", ".join(Profile._fields)
 _READ_PROFILE = f"SELECT {_PROFILE_COLUMNS} FROM profiles WHERE user = ?"
+_READ_PROFILES = (
+    f"SELECT user, {_PROFILE_COLUMNS} FROM json_each(?) CROSS JOIN profiles ON user = value"
+)
 _PLACES = ", ".join(f"?{place + 2}" for place in range(len(Profile._fields)))
 _PUT_PROFILE = (
     f"INSERT INTO profiles (user, {_PROFILE_COLUMNS}) VALUES (?1, {_PLACES}) "
     f"ON CONFLICT DO UPDATE SET ({_PROFILE_COLUMNS}) = ({_PLACES})"
 )
+
+
+@cache
+def _claiming(count: int) -> str:
+    values = ", ".join(["(?, ?)"] * count)
+    return f"INSERT OR IGNORE INTO event_keys VALUES {values} RETURNING user, key"
 
 
 class EmbeddedStore(Database, Store):
@@ -59,18 +67,18 @@ class EmbeddedStore(Database, Store):
             return self._write(None, record, fold)
 
     def _write(self, position: int | None, record: Record, fold: Fold) -> Receipt:
-        repeats = 0
+        repeats: list[int] = []
         if isinstance(record, Events):
-            is_new = self._claim_events(record.table)
-            repeats = len(is_new) - int(is_new.sum())
-            if not (fresh := without_repeats(record, is_new)):
-                return Receipt(self.last_position(), repeats)
+            rows, pairs, repeats = first_keyed(record.packed)
+            repeats += (rows[place] for place in self._claim(pairs))
+            if not (fresh := without_repeats(record, repeats)):
+                return Receipt(self.last_position(), len(repeats))
             record = fresh
         self.sql.execute("INSERT INTO log VALUES (?, ?)", (position, encode_record(record)))
         position = self.sql.last_insert_rowid()
         fold(self, position, record)
         marks.note(self, record)
-        return Receipt(position, repeats)
+        return Receipt(position, len(repeats))
 
     def last_position(self) -> int:
         return self.sql.execute("SELECT seq FROM sqlite_sequence WHERE name = 'log'").get or 0
@@ -123,29 +131,20 @@ class EmbeddedStore(Database, Store):
             self.sql.execute("DELETE FROM sqlite_sequence WHERE name = 'log'")
             self.sql.execute("INSERT INTO sqlite_sequence VALUES ('log', ?)", (end,))
 
-    def _claim_events(self, events: Table) -> NDArray[np.bool_]:
-        """Remember the events' keys, and say which are not repeats."""
-        rows, is_new = first_keyed(events), events["key"] == 0
-        pairs = np.stack([events["user"][rows], events["key"][rows]], axis=1)
-        is_new[rows] = self._claim(pairs.ravel().tolist())
-        return is_new
-
-    def _claim(self, numbers: list[int]) -> list[bool]:
-        """Whether each distinct (user, key) pair, given end to end, was unknown."""
-        claimed: list[bool] = []
-        while left := len(numbers) // 2 - len(claimed):
+    def _claim(self, pairs: list[int]) -> list[int]:
+        """Remember distinct (user, key) pairs, given end to end. Returns the known ones' places."""
+        known: list[int] = []
+        first = 0
+        while left := len(pairs) // 2 - first:
             # Many rows a statement halve the cost; powers of two keep the statements few.
             count = min(_CLAIM_ROWS, 1 << left.bit_length() - 1)
-            run = numbers[2 * len(claimed) : 2 * (len(claimed) + count)]
-            values = ", ".join(["(?, ?)"] * count)
-            inserted = self.sql.execute(
-                f"INSERT OR IGNORE INTO event_keys VALUES {values} RETURNING user, key", run
-            ).fetchall()
-            if len(inserted) in (0, count):
-                claimed += [bool(inserted)] * count
-            else:
-                claimed += map(set(inserted).__contains__, zip(run[::2], run[1::2], strict=True))
-        return claimed
+            run = pairs[2 * first : 2 * (first + count)]
+            inserted = self.sql.execute(_claiming(count), run).fetchall()
+            if len(inserted) < count:
+                new, asked = set(inserted), zip(run[::2], run[1::2], strict=True)
+                known += (place for place, pair in enumerate(asked, first) if pair not in new)
+            first += count
+        return known
 
     def profile(self, user: int) -> Profile:
         row = self.sql.execute(_READ_PROFILE, (user,)).get
@@ -153,8 +152,7 @@ class EmbeddedStore(Database, Store):
 
     def profiles(self, users: Sequence[int]) -> dict[int, Profile]:
         rows: Any = self.sql.execute(
-            f"SELECT user, {_PROFILE_COLUMNS} FROM profiles "
-            "WHERE user IN (SELECT value FROM json_each(?))",
+            _READ_PROFILES,
             (json.encode(users).decode(),),
         )
         return {row[0]: Profile._make(row[1:]) for row in rows}

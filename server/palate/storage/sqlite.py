@@ -15,6 +15,7 @@ from palate.storage.room import DiskFullError
 FORMAT_VERSION = 1
 RESTORING_FILE = "restoring"  # in a data folder, while a restore swaps its files
 _CHECKPOINT_PAGES = 2048
+_CHECKPOINT_PASSES, _LAST_PAGES = 4, 256
 _CHECKPOINT_TRIES = 600
 _FACTS = "CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"
 
@@ -81,13 +82,30 @@ class Database:
             self.sql.execute("DELETE FROM facts WHERE name = ?", (name,))
 
     def checkpoint(self) -> None:
-        """Copy a long WAL into the file. Writers wait only for what they add meanwhile."""
+        """Copy a long WAL into the file. Writers wait only for the last few pages."""
         with suppress(apsw.BusyError, apsw.FullError):
-            pages, copied = self.sql.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_NOOP)
-            if pages - copied > _CHECKPOINT_PAGES:
+            if self._uncopied_pages() <= _CHECKPOINT_PAGES:
+                return
+            for _ in range(_CHECKPOINT_PASSES):
                 self.sql.wal_checkpoint()
-                with self._turn():  # the WAL starts over only when all of it is copied
-                    self.sql.wal_checkpoint()
+                self._sync_file()  # which SQLite leaves to the pass that copies the last page
+                if self._uncopied_pages() <= _LAST_PAGES:
+                    break
+            with self._turn():  # the WAL starts over only when all of it is copied
+                self.sql.wal_checkpoint()
+
+    def _uncopied_pages(self) -> int:
+        pages, copied = self.sql.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_NOOP)
+        return pages - copied
+
+    def _sync_file(self) -> None:
+        """Through SQLite, since closing a plain file would drop this process's locks on it."""
+        flags = apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READWRITE
+        file = apsw.VFSFile("", self.sql.filename, [flags, 0])
+        try:
+            file.xSync(apsw.SQLITE_SYNC_NORMAL)
+        finally:
+            file.xClose()
 
     def vacuum(self) -> None:
         """Rewrite the file and empty the WAL, so that no deleted byte is left in either."""

@@ -1,14 +1,13 @@
 """The log and the profiles: what both back ends promise. tests/store_contract.py checks it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from palate.records import Events, Record, Table, pair_keys
+from palate.records import EVENT, Events, Record, pair_keys
 from palate.storage.sqlite import Database
 
 LOCAL_FILE = "local.db"  # Store.local, in a cluster
@@ -136,20 +135,12 @@ class Store(ABC):
         """One `palate <command>` at a time in the whole installation, or FolderBusyError."""
 
 
-def first_keyed(events: Table) -> NDArray[np.intp]:
-    """The row of the first event with each user and key, in order of those."""
-    keyed = np.flatnonzero(events["key"])
-    keyed = keyed[np.lexsort((events["key"][keyed], events["user"][keyed]))]
-    pairs = np.stack([events["user"][keyed], events["key"][keyed]], axis=1)
-    is_first = np.ones(len(keyed), bool)
-    is_first[1:] = (pairs[1:] != pairs[:-1]).any(axis=1)
-    return keyed[is_first]
-
-
-def without_repeats(events: Events, is_new: NDArray[np.bool_]) -> Events | None:
-    if not is_new.any():
+def without_repeats(events: Events, repeats: Collection[int]) -> Events | None:
+    """The repeats are distinct rows."""
+    count = len(events.packed) // EVENT.itemsize
+    if len(repeats) == count:
         return None
-    return events if is_new.all() else events.select(np.flatnonzero(is_new))
+    return events.select(np.delete(np.arange(count), list(repeats))) if len(repeats) else events
 
 
 def dropped_keys(old: Events, new: Record | None) -> list[tuple[int, int]]:

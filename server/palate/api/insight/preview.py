@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from palate._ext.events import entries_by_user
 from palate._ext.tables import TASTES
 from palate._ext.viewer import SHORT_TERM_LENGTH
 from palate.api.explanations import explained
@@ -20,7 +21,7 @@ from palate.feed.reasons import reasons
 from palate.feed.serving import Feeds, Request
 from palate.ingest.rules import check_id, known_action
 from palate.records import EVENT, code_of, key_of, wall_clock
-from palate.state.profiles import ENTRY, entries_by_user, merged
+from palate.state.profiles import ENTRY, IMPRESSION_CODE, merged
 from palate.state.tastes import history_of
 from palate.storage.store import Profile
 from palate.v1 import feed_pb2
@@ -105,6 +106,6 @@ def _with_events(
     # A real event may be dated a little ahead.
     last = np.frombuffer(profile.history, ENTRY)["time"].max(initial=now - count)
     events["time"], events["value"] = last + 1 + np.arange(count), np.nan
-    for _, history, seen in entries_by_user(events, _POSITION):
+    for history, seen in entries_by_user(events.tobytes(), _POSITION, IMPRESSION_CODE).values():
         profile = merged(profile, history, seen)
     return profile

@@ -7,12 +7,13 @@ from itertools import chain
 import numpy as np
 from msgspec import msgpack
 
+from palate._ext.events import first_keyed
 from palate.errors import InputError
 from palate.records import Erasure, Events, Merge, Record, Table
 from palate.storage.cluster import layout
 from palate.storage.cluster.layout import Verdict, word
 from palate.storage.cluster.valkey import Command, Valkey
-from palate.storage.store import Fold, Profile, first_keyed, without_repeats
+from palate.storage.store import Fold, Profile, without_repeats
 
 # KEYS: the bucket's position, and each command's key. ARGV: the position that it must have, and
 # then for each command its name, its number of further arguments, and those.
@@ -141,7 +142,7 @@ class Batch:
     def _read_ahead(self, events: Table) -> None:
         """The profiles and the claims that a run's events need, in two round trips."""
         self.profiles(np.unique(events["user"]).tolist())
-        asked, reads = _keys_by_user(events, first_keyed(events)), []
+        asked, reads = _keys_by_user(first_keyed(events.tobytes())[1]), []
         for user, keys in asked.items():
             name = self._valkey.key(layout.EVENT_KEYS + word(user), bucket := user % self._buckets)
             reads.append((bucket, ("HMGET", name, *keys)))
@@ -150,9 +151,8 @@ class Batch:
 
     def _new_in(self, position: int, record: Events) -> Events | None:
         """A claim has its position, so a bucket that is ahead gives the verdict that it gave."""
-        events, fresh = record.table, []
-        rows, is_new = first_keyed(events), events["key"] == 0
-        for user, keys in _keys_by_user(events, rows).items():
+        (rows, claimed, repeats), fresh = first_keyed(record.packed), []
+        for user, keys in _keys_by_user(claimed).items():
             claims = self._claims[user]
             own = [claims.setdefault(key, position) >= position for key in keys]
             pairs = [n for key, new in zip(keys, own, strict=True) if new for n in (key, position)]
@@ -160,10 +160,11 @@ class Batch:
                 some = pairs[first : first + _MOST_ARGUMENTS]
                 self._queue(user, "HSET", layout.EVENT_KEYS + word(user), *some)
             fresh += own
-        is_new[rows] = fresh
-        if repeats := len(events) - int(is_new.sum()):
-            self._judge(Verdict(position, np.packbits(is_new).tobytes(), repeats))
-        return without_repeats(record, is_new)
+        repeats += (row for row, new in zip(rows, fresh, strict=True) if not new)
+        if repeats:
+            is_new = np.isin(np.arange(len(record.table)), repeats, invert=True)
+            self._judge(Verdict(position, np.packbits(is_new).tobytes(), len(repeats)))
+        return without_repeats(record, repeats)
 
     def _pin(self, position: int, record: Merge | Erasure) -> None:
         """Other buckets depend on this user's profile, and may come to the record later."""
@@ -179,8 +180,8 @@ class Batch:
             raise ForgottenError
 
 
-def _keys_by_user(events: Table, rows: Table) -> dict[int, list[int]]:
+def _keys_by_user(pairs: list[int]) -> dict[int, list[int]]:
     keys: dict[int, list[int]] = defaultdict(list)
-    for user, key in zip(events["user"][rows].tolist(), events["key"][rows].tolist(), strict=True):
+    for user, key in zip(pairs[::2], pairs[1::2], strict=True):
         keys[user].append(key)
     return keys

@@ -251,5 +251,5 @@ def _counted(packed: bytes, verdict: Verdict | None) -> Record | None:
     record = decode_record(packed)
     if verdict and isinstance(record, Events):
         bits = np.unpackbits(np.frombuffer(verdict.is_new, np.uint8), count=len(record.table))
-        return without_repeats(record, bits.astype(bool))
+        return without_repeats(record, np.flatnonzero(bits == 0).tolist())
     return record
