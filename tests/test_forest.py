@@ -270,7 +270,7 @@ def test_palate_simd_caps_the_form(monkeypatch: pytest.MonkeyPatch) -> None:
     for form in supported_forms():
         monkeypatch.setenv("PALATE_SIMD", form)
         assert BinnedForest(FEATURES, **random_trees(1, 1, 1)).form == form
-    monkeypatch.setenv("PALATE_SIMD", "avx512")
+    monkeypatch.setenv("PALATE_SIMD", "vbmi")
     assert default_form() == supported_forms()[0]
     monkeypatch.setenv("PALATE_SIMD", "sse9")
     with pytest.raises(InputError, match="avx512, avx2, baseline"):

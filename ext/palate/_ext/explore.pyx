@@ -17,7 +17,7 @@ from palate._ext.rules cimport SEARCH_COST, Rules
 from palate._ext.selection cimport ranked, score_of, sort_best
 from palate._ext.series cimport fill
 from palate._ext.tables cimport Tables, row_of
-from palate._ext.vectors cimport dots, prefetch
+from palate._ext.vectors cimport dots, prefetch, wide_void
 from palate._ext.viewer cimport ANCHORS, RECENT, Viewer
 
 ROOM = HANDS * ARMS  # that the arms need behind the candidates
@@ -132,8 +132,7 @@ cdef class Explorer:
                 continue
             if hand.source != DIFFERENT:
                 count = ROUNDS
-                for i in range(ROUNDS):
-                    entrants[i] = _winner(hand.deck.rounds[i], hand.leans, fits, hand.count)
+                _play(hand, fits, entrants)
             arm = entrants[<Py_ssize_t>(uniform(state) * count)]
             for i in range(count):
                 wins += entrants[i] == arm
@@ -213,6 +212,12 @@ cdef void _find(Tables tables, Hand *hand, const void *marks) noexcept nogil:
         prefetch(tables.items[row].content)
         prefetch(&tables.items[row].content_scale)
         prefetch(&tables.items[row].author)
+
+
+cdef wide_void _play(const Hand *hand, const int16_t *fits, int16_t *winners) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(ROUNDS):
+        winners[i] = _winner(hand.deck.rounds[i], hand.leans, fits, hand.count)
 
 
 cdef inline int16_t _winner(const int16_t *draws, const int16_t *leans, const int16_t *fits,

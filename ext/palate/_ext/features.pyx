@@ -1,5 +1,6 @@
 """The feature gather: one row for each feature, one column for each candidate. NaN is missing."""
 
+cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int8_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
@@ -11,7 +12,7 @@ from palate._ext.layout cimport (
 from palate._ext.matches cimport lowest_bit
 from palate._ext.series cimport fill, largest, minus, over_best
 from palate._ext.tables cimport Tables, check_rows, links_of
-from palate._ext.vectors cimport add_scaled, dots, prefetch, set_direction
+from palate._ext.vectors cimport add_scaled, dots, prefetch, set_direction, wide_void
 from palate._ext.viewer cimport (
     ANCHORS, RECENT, SHORT_TERM, Viewer, link_limit, recency, relation_to,
 )
@@ -50,10 +51,10 @@ cdef double DAY = 86400e6
 _NO_ITEMS = np.zeros(0, VECTOR)
 
 
+@cython.final
 cdef class Gatherer:
     cdef readonly object features
     cdef float[:, ::1] _features
-    cdef float[:, ::1] band_sums
     cdef float[:, ::1] spare
     cdef const Vector[::1] sequence_items, graph_items, aspect_items
     cdef int32_t[::1] known_rows
@@ -83,8 +84,7 @@ cdef class Gatherer:
         # An odd number of blocks, or every feature would land on the same few cache sets.
         stride = ((capacity + 63) // 64 | 1) * 64
         self._features = self.features = np.zeros((len(FEATURES), stride), np.float32)
-        self.band_sums = np.zeros((capacity + 1, 4 * BANDS), np.float32)
-        self.spare = np.zeros((2, stride), np.float32)
+        self.spare = np.zeros((BANDS - 1, stride), np.float32)
 
     def gather(self, const int32_t[::1] rows, Py_ssize_t count, int64_t now, Py_ssize_t first=0):
         """Describe the first count rows, which must be distinct, in the columns from `first` on."""
@@ -95,23 +95,8 @@ cdef class Gatherer:
             return
         self.rows, self.count, self.written, self.first = &rows[0], count, 0, first
         self.recent = min(self.viewer.liked_count, RECENT)
-        cdef const Learned *learned = &self.viewer.learned
         with nogil:
-            self._covisits()
-            self._affinities(False, &self.viewer.tastes.factors)
-            self._affinities(True, &self.viewer.tastes.content)
-            self._medoids()
-            self._learned(self.sequence_items, &learned.upcoming, learned.normaliser)
-            self._learned(self.sequence_items, &learned.lasting, 0)
-            self._learned(self.graph_items, &learned.graph, 0)
-            self._learned(self.aspect_items, &learned.aspects, 0)
-            self._categories()
-            self._tags()
-            self._numbers()
-            self._standing(now)
-            self._presentation()
-            self._ties()
-            self._user()
+            _describe(self, now)
 
     cdef inline float *_next(self) noexcept nogil:
         self.written += 1
@@ -123,14 +108,24 @@ cdef class Gatherer:
     cdef void _covisits(self) noexcept nogil:
         cdef uint16_t *marks = &self.viewer.marks[0]
         cdef const float *strengths = self.tables.strengths
-        cdef float *sums = &self.band_sums[0, 0]
         cdef const Link *links = NULL
-        cdef Py_ssize_t place, i, kind, band, found, count = self.count
+        cdef Py_ssize_t place, i, kind, band, found, mark, count = self.count
         cdef int32_t hits[256]
-        cdef float *cell
-        cdef float *out[7]
+        # By kind of link, and then for any link: a sum for each band.
+        cdef float *sums[4][BANDS]
+        cdef float *relative[3][3]
         cdef float weight
-        memset(sums, 0, (count + 1) * 4 * BANDS * sizeof(float))
+        for kind in range(3):
+            sums[kind][0], relative[kind][0] = self._next(), self._next()
+            sums[kind][1] = self._next()
+            sums[kind][2], relative[kind][1] = self._next(), self._next()
+            sums[kind][3], relative[kind][2] = self._next(), self._next()
+        for band in range(BANDS - 1):
+            sums[3][band] = &self.spare[band, 0]
+        sums[3][3] = self._next()
+        for kind in range(4):
+            for band in range(BANDS):
+                fill(sums[kind][band], count, 0)
         for i in range(count):
             marks[self.rows[i]] = i + 1
         for place in range(self.recent):
@@ -142,27 +137,17 @@ cdef class Gatherer:
                 found += marks[links[i].row] != 0
             for i in range(found):
                 link = links[hits[i]]
-                cell = sums + 4 * (BANDS * marks[link.row] + band)
-                cell[0] += weight * strengths[link.near]
-                cell[1] += weight * strengths[link.wide]
-                cell[2] += weight * strengths[link.back]
-                cell[3] += weight
+                mark = marks[link.row] - 1
+                sums[0][band][mark] += weight * strengths[link.near]
+                sums[1][band][mark] += weight * strengths[link.wide]
+                sums[2][band][mark] += weight * strengths[link.back]
+                sums[3][band][mark] += weight
+        for kind in range(4):
+            _widen(sums[kind][0], sums[kind][1], sums[kind][2], sums[kind][3], count)
         for kind in range(3):
-            for i in range(7):
-                out[i] = self._next()
-            for i in range(count):
-                cell = sums + 4 * BANDS * (i + 1) + kind
-                out[0][i] = cell[0]
-                out[2][i] = cell[4]
-                out[3][i] = cell[0] + cell[4] + cell[8]
-                out[5][i] = cell[0] + cell[4] + cell[8] + cell[12]
-            over_best(out[0], out[1], count)
-            over_best(out[3], out[4], count)
-            over_best(out[5], out[6], count)
-        out[0] = self._next()
-        for i in range(count):
-            cell = sums + 4 * BANDS * (i + 1) + 3
-            out[0][i] = cell[0] + cell[4] + cell[8] + cell[12]
+            over_best(sums[kind][0], relative[kind][0], count)
+            over_best(sums[kind][2], relative[kind][1], count)
+            over_best(sums[kind][3], relative[kind][2], count)
         for kind in range(CUE_KINDS):
             self._cues(kind)
         for i in range(count):
@@ -276,7 +261,7 @@ cdef class Gatherer:
         cdef float *usual = self._next()
         cdef float weights[64]
         cdef uint64_t bits, last = self._liked(0).categories if self.recent else 0
-        cdef Py_ssize_t place, i
+        cdef Py_ssize_t place, i, _step
         cdef float total = 0, own, shared, weight
         memset(weights, 0, sizeof(weights))
         for place in range(self.recent):
@@ -288,9 +273,10 @@ cdef class Gatherer:
         for i in range(self.count):
             bits = self.items[self.rows[i]].categories
             own, shared, weight = bit_count(bits), bit_count(bits & last), 0
-            while bits:
-                weight += weights[lowest_bit(bits)]
-                bits &= bits - 1
+            while bits:  # by threes, so that the loop's end is seldom a surprise
+                for _step in range(3):
+                    weight += weights[lowest_bit(bits | <uint64_t>1 << 63)] * (bits != 0)
+                    bits &= bits - 1
             latest[i] = shared / (own + bit_count(last) - shared) if last else NAN
             usual[i] = weight / (own * total)
 
@@ -303,6 +289,9 @@ cdef class Gatherer:
         cdef float *latest
         cdef float *usual
         cdef bint any_tagged
+        cdef Py_ssize_t used[RECENT]
+        memset(codes, 0, sizeof(codes))
+        memset(weights, 0, sizeof(weights))
         for tag in range(TAGS):
             latest, usual, any_tagged = self._next(), self._next(), False
             for place in range(self.recent):
@@ -311,12 +300,10 @@ cdef class Gatherer:
                 fill(latest, self.count, 0)
                 fill(usual, self.count, 0)
                 continue
-            memset(codes, 0, sizeof(codes))
-            memset(weights, 0, sizeof(weights))
             for place in range(self.recent):
                 code = self._liked(place).tags[tag]
+                i = used[place] = _bucket(codes, code)
                 if code:
-                    i = _bucket(codes, code)
                     codes[i] = code
                     weights[i] += recency(place)
             last = self._liked(0).tags[tag]
@@ -324,6 +311,8 @@ cdef class Gatherer:
                 code = self.items[self.rows[i]].tags[tag]
                 latest[i] = (code == last) & (code != 0)
                 usual[i] = weights[_bucket(codes, code)]
+            for place in range(self.recent):
+                codes[used[place]], weights[used[place]] = 0, 0
 
     cdef void _numbers(self) noexcept nogil:
         cdef Py_ssize_t number, place, i, count = self.count
@@ -417,6 +406,35 @@ cdef class Gatherer:
         fill(self._next(), count, (times[0] - times[4]) / 1e6 if self.recent > 4 else NAN)
         for trait in range(TRAITS):
             fill(self._next(), count, self.viewer.traits[trait])
+
+
+cdef wide_void _describe(Gatherer self, int64_t now) noexcept nogil:
+    cdef const Learned *learned = &self.viewer.learned
+    self._covisits()
+    self._affinities(False, &self.viewer.tastes.factors)
+    self._affinities(True, &self.viewer.tastes.content)
+    self._medoids()
+    self._learned(self.sequence_items, &learned.upcoming, learned.normaliser)
+    self._learned(self.sequence_items, &learned.lasting, 0)
+    self._learned(self.graph_items, &learned.graph, 0)
+    self._learned(self.aspect_items, &learned.aspects, 0)
+    self._categories()
+    self._tags()
+    self._numbers()
+    self._standing(now)
+    self._presentation()
+    self._ties()
+    self._user()
+
+
+cdef inline void _widen(const float *first, const float *second, float *five, float *recent,
+                        Py_ssize_t count) noexcept nogil:
+    """The last two bands become sums over all later items too."""
+    cdef Py_ssize_t i
+    for i in range(count):
+        five[i] += first[i] + second[i]
+    for i in range(count):
+        recent[i] += five[i]
 
 
 cdef inline Py_ssize_t _bucket(const uint32_t *codes, uint32_t code) noexcept nogil:

@@ -35,7 +35,7 @@ cdef extern from "forest_simd.h" nogil:
             const void*, const uint16_t*, const uint8_t*, size_t, int, int, uint32_t*
         ) noexcept nogil
 
-    const Form* find_form(int width)
+    const Form* find_form(int width, bint permutes)
 
 cdef enum:
     MAX_WIDTH = 64
@@ -47,21 +47,25 @@ DEPTH_LIMIT = MAX_DEPTH
 THRESHOLD_LIMIT = SEARCH_TREE_SIZE - 1
 USED_FEATURE_LIMIT = 65536 // MASKS_PER_FEATURE  # a node names its masks in 16 bits
 
-cdef dict WIDTHS = {"avx512": 64, "avx2": 32, "baseline": 16}
+cdef dict WIDTHS = {"vbmi": 64, "avx512": 64, "avx2": 32, "baseline": 16}  # fastest first
+
+
+cdef const Form* form_named(str name) except? NULL:
+    return find_form(WIDTHS[name], name == "vbmi")
 
 
 def supported_forms() -> list[str]:
     """The forms that this processor can run, fastest first."""
-    return [name for name, width in WIDTHS.items() if find_form(width) != NULL]
+    return [name for name in WIDTHS if form_named(name) != NULL]
 
 
 def default_form() -> str:
     """The fastest supported form that PALATE_SIMD allows."""
-    cap = os.environ.get("PALATE_SIMD") or "avx512"
+    cap = os.environ.get("PALATE_SIMD") or "vbmi"
     if cap not in WIDTHS:
         raise InputError(f"PALATE_SIMD is {cap!r}. Use one of {', '.join(WIDTHS)}, or unset it.")
-    for name in supported_forms():
-        if WIDTHS[name] <= WIDTHS[cap]:
+    for name in list(WIDTHS)[list(WIDTHS).index(cap):]:
+        if form_named(name) != NULL:
             return name
     raise PalateError("This processor lacks SSSE3. Train with the tl2cgen scorer instead.")
 
@@ -121,9 +125,11 @@ cdef search_tree(cuts):
     return tree
 
 
-cdef leaf_tables(steps):
-    """Splits integer leaves into byte planes, each run of 16 XOR the run before it."""
+cdef leaf_tables(steps, bint permutes):
+    """Splits integer leaves into byte planes. For shuffles, a run of 16 is XOR the one before."""
     planes = np.stack([steps >> 8 * byte for byte in range(LEAF_BYTES)], axis=1).astype(np.uint8)
+    if permutes:
+        return planes
     # The look-up goes by halves of 128, since a shuffle's index has seven bits.
     later = np.flatnonzero(np.arange(planes.shape[2]) % 128 >= 16)
     planes[:, :, later] ^= planes[:, :, later - 16]
@@ -163,7 +169,7 @@ cdef class BinnedForest:
         self.form = default_form() if form is None else form
         if self.form not in supported_forms():
             raise PalateError(f"This processor runs {supported_forms()}, not {self.form!r}.")
-        self.kernels = find_form(WIDTHS[self.form])
+        self.kernels = form_named(self.form)
         self.feature_count = feature_count
         self.depth = max(leaves.shape[1].bit_length() - 1, MIN_DEPTH)
         self.spare_masks = []
@@ -199,7 +205,8 @@ cdef class BinnedForest:
         values -= lowest
         self.offset = base_score + lowest.sum()
         self.step = (values.max(initial=0) or 1) / ((1 << 8 * LEAF_BYTES) - 1)
-        self.leaves = leaf_tables(np.rint(values / self.step).astype(np.uint32, order="C"))
+        steps = np.rint(values / self.step).astype(np.uint32, order="C")
+        self.leaves = leaf_tables(steps, self.form == "vbmi")
 
     def score(
         self, const float[:, ::1] features not None, Py_ssize_t count, float[::1] out not None

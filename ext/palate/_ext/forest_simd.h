@@ -21,9 +21,9 @@ typedef struct {
                        size_t trees, int depth, int parts, uint32_t *sums);
 } Form;
 
-#define PASTE(name, width) name##_##width
-#define EXPAND_AND_PASTE(name, width) PASTE(name, width)
-#define SIZED(name) EXPAND_AND_PASTE(name, WIDTH)
+#define PASTE(name, width, permutes) name##_##width##_##permutes
+#define EXPAND_AND_PASTE(name, width, permutes) PASTE(name, width, permutes)
+#define SIZED(name) EXPAND_AND_PASTE(name, WIDTH, VBMI)
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #if defined(__clang__)
 #define UNROLLED _Pragma("clang loop unroll(full)")
@@ -39,6 +39,12 @@ typedef struct {
 #if defined(__x86_64__)
 #include <immintrin.h>
 #define WIDTH 64
+#define VBMI 1
+#define TARGET __attribute__((target("avx512f,avx512bw,avx512vbmi")))
+#include "forest_simd.h"
+#undef VBMI
+#define VBMI 0
+#define WIDTH 64
 #define TARGET __attribute__((target("avx512f,avx512bw")))
 #include "forest_simd.h"
 #define WIDTH 32
@@ -51,17 +57,20 @@ typedef struct {
 #else
 #define TARGET
 #endif
+#define VBMI 0
 #define WIDTH 16
 #include "forest_simd.h"
 
-/* The form with vectors of this many bytes, or NULL if the processor cannot run it. */
-static const Form *find_form(int width) {
+/* The form with vectors of this many bytes, with or without permutes of bytes, or NULL if the
+ * processor cannot run it. */
+static const Form *find_form(int width, int permutes) {
 #if defined(__x86_64__)
-    if (width == 64) return __builtin_cpu_supports("avx512bw") ? &form_64 : NULL;
-    if (width == 32) return __builtin_cpu_supports("avx2") ? &form_32 : NULL;
+    if (width == 64 && permutes) return __builtin_cpu_supports("avx512vbmi") ? &form_64_1 : NULL;
+    if (width == 64) return __builtin_cpu_supports("avx512bw") ? &form_64_0 : NULL;
+    if (width == 32) return __builtin_cpu_supports("avx2") ? &form_32_0 : NULL;
     if (!__builtin_cpu_supports("ssse3")) return NULL;
 #endif
-    return width == 16 ? &form_16 : NULL;
+    return width == 16 ? &form_16_0 : NULL;
 }
 
 #else
@@ -233,6 +242,20 @@ INLINE void SIZED(find_leaves)(const Words *masks, const uint16_t *nodes, int de
     SIZED(transpose_bits)(leaf);
 }
 
+#if VBMI
+/* One byte of each row's leaf value. */
+INLINE Bytes SIZED(look_up_leaves)(const uint8_t *table, int depth, Words leaf) {
+    const __m512i_u *runs = (const __m512i_u *)table, index = (__m512i)leaf;
+    if (depth <= 6) {
+        __m512i entries = _mm512_maskz_loadu_epi8(~0ULL >> (64 - (1 << depth)), table);
+        return (Bytes)_mm512_permutexvar_epi8(index, entries);
+    }
+    Bytes low = (Bytes)_mm512_permutex2var_epi8(runs[0], index, runs[1]);
+    if (depth == 7) return low;
+    Bytes high = (Bytes)_mm512_permutex2var_epi8(runs[2], index, runs[3]);
+    return CHOOSE((Bytes)((Bytes)leaf > 127), high, low);
+}
+#else
 /* One byte of each row's leaf value. Each run of 16 is stored XOR the run before it, and its index
  * is negative for the leaves of earlier runs, so the runs up to a leaf's own give its value. */
 INLINE Bytes SIZED(look_up_leaves)(const uint8_t *table, int depth, Words leaf) {
@@ -241,6 +264,7 @@ INLINE Bytes SIZED(look_up_leaves)(const uint8_t *table, int depth, Words leaf) 
         halves[first / 128] ^= SIZED(look_up_bytes)(table + first, index - (uint8_t)(first % 128));
     return depth == 8 ? CHOOSE((Bytes)((Bytes)leaf > 127), halves[1], halves[0]) : halves[0];
 }
+#endif
 
 INLINE void SIZED(sum_leaves_at_depth)(const Words *masks, const uint16_t *nodes,
                                        const uint8_t *leaves, size_t trees, int depth,

@@ -6,6 +6,7 @@ from libc.stdint cimport int8_t, int32_t
 from palate._ext.layout cimport DIMENSIONS, Vector
 
 cdef extern from "vectors.h" nogil:
+    ctypedef void wide_void "WIDE_VOID"
     void dots(const int8_t *base, size_t stride, const int32_t *rows, Py_ssize_t count,
               const int8_t *query, float *out)
 
