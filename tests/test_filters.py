@@ -6,7 +6,7 @@ import pytest
 
 from palate.feed.filters import Filters
 from palate.filtering import Condition, Filter
-from palate.records import HOUR, Items
+from palate.records import HOUR, Item, Items
 from palate.state.facts import order_facts
 from tests.random_state import NOW, RandomState
 from tests.server import STEADY, ids
@@ -60,6 +60,20 @@ def test_random_trees_match_plain_python_while_items_change(ordered):
         for number in rng.integers(state.count, size=200).tolist():
             state.items[number] = state.item(number)
         state.catalogue.upsert(Items(state.items))
+
+
+def test_wide_ranges_match_plain_python_over_many_blocks_of_facts():
+    state, rng = RandomState(1), np.random.default_rng(1)
+    sizes = rng.integers(100, size=3000)
+    items = [Item(f"sized-{n}", attributes={"weight": str(size)}) for n, size in enumerate(sizes)]
+    state.catalogue.upsert(Items(items))
+    columns = state.catalogue.columns
+    order_facts(columns)
+    filters = Filters(columns)
+    for low, high in np.sort(rng.integers(-5, 105, size=(40, 2))).tolist():
+        bits = filters.match(Filter(attribute=Condition("weight", min=low, max=high)), NOW).bits
+        rows = np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little"))
+        assert np.array_equal(rows - state.count, np.flatnonzero((sizes >= low) & (sizes <= high)))
 
 
 def category(name):

@@ -14,40 +14,84 @@ cdef enum:
     NEWEST = 1024
 
 
-def mark(Tables tables not None, uint32_t name, const int64_t[::1] lows, const int64_t[::1] highs,
-         Py_ssize_t start, Py_ssize_t end, uint64_t[::1] bits):
-    """Bring bits up to date with a run of facts, and say whether any had the name.
+cdef class Marker:
+    """Keeps the rows of each block of ordered facts as bits, once a wide range has covered it."""
 
-    A row matches if it has a value in one of the ranges, which are in order and apart.
-    """
-    cdef const Fact *facts = tables.facts
-    cdef Py_ssize_t i, span, last, ordered = tables.totals.ordered_facts
-    cdef bint named = False
-    bits_of(tables, bits)
-    if lows.shape[0] != highs.shape[0] or not 0 <= start <= end <= tables.totals.facts:
-        raise ValueError("the ranges or the run do not fit")
-    with nogil:
-        if start < ordered:
-            i = _first_from(facts, ordered, name, INT64_MIN)
-            named = i < ordered and facts[i].name == name
-            for span in range(lows.shape[0]):
-                i = _first_from(facts, ordered, name, lows[span])
-                while i < ordered and facts[i].name == name and facts[i].value <= highs[span]:
-                    bits[facts[i].row >> 6] |= <uint64_t>1 << (facts[i].row & 63)
-                    i += 1
-        for i in range(max(start, ordered), end):
-            if facts[i].name == 0:  # the row is described afresh from here
-                bits[facts[i].row >> 6] &= ~(<uint64_t>1 << (facts[i].row & 63))
-            elif facts[i].name == name:
-                named, span, last = True, 0, highs.shape[0]
-                while span < last:
-                    if highs[(span + last) // 2] < facts[i].value:
-                        span = (span + last) // 2 + 1
-                    else:
-                        last = (span + last) // 2
-                if span < lows.shape[0] and lows[span] <= facts[i].value:
-                    bits[facts[i].row >> 6] |= <uint64_t>1 << (facts[i].row & 63)
-    return named
+    cdef Tables tables
+    cdef Py_ssize_t ordered, block_size
+    cdef uint64_t[:, ::1] blocks
+    cdef int32_t[::1] lengths  # in words, up to a block's last row; 0 until it is made
+
+    def __init__(self, Tables tables not None):
+        cdef Py_ssize_t words = (tables.capacity + 63) // 64
+        self.tables, self.ordered = tables, tables.totals.ordered_facts
+        self.block_size = 2 * words  # so the blocks take at most a quarter of what the facts do
+        self.lengths = np.zeros(self.ordered // self.block_size + 1, np.int32)
+        self.blocks = np.zeros((len(self.lengths), words), np.uint64)
+
+    def mark(self, uint32_t name, const int64_t[::1] lows, const int64_t[::1] highs,
+             Py_ssize_t start, Py_ssize_t end, uint64_t[::1] bits):
+        """Bring bits up to date with a run of facts, and say whether any had the name.
+
+        A row matches if it has a value in one of the ranges, which are in order and apart.
+        """
+        cdef const Fact *facts = self.tables.facts
+        cdef Py_ssize_t i, span, last, ordered = self.ordered
+        cdef bint named = False
+        bits_of(self.tables, bits)
+        if lows.shape[0] != highs.shape[0] or not 0 <= start <= end <= self.tables.totals.facts:
+            raise ValueError("the ranges or the run do not fit")
+        with nogil:
+            if start < ordered:
+                i = _first_from(facts, ordered, name, INT64_MIN)
+                named = i < ordered and facts[i].name == name
+                for span in range(lows.shape[0]):
+                    i = _first_from(facts, ordered, name, lows[span])
+                    self._mark_from(i, name, highs[span], &bits[0])
+            for i in range(max(start, ordered), end):
+                if facts[i].name == 0:  # the row is described afresh from here
+                    bits[facts[i].row >> 6] &= ~(<uint64_t>1 << (facts[i].row & 63))
+                elif facts[i].name == name:
+                    named, span, last = True, 0, highs.shape[0]
+                    while span < last:
+                        if highs[(span + last) // 2] < facts[i].value:
+                            span = (span + last) // 2 + 1
+                        else:
+                            last = (span + last) // 2
+                    if span < lows.shape[0] and lows[span] <= facts[i].value:
+                        _set(&bits[0], facts[i].row)
+        return named
+
+    cdef void _mark_from(self, Py_ssize_t first, uint32_t name, int64_t high,
+                         uint64_t *bits) noexcept nogil:
+        cdef const Fact *facts = self.tables.facts
+        cdef const uint64_t *words
+        cdef Py_ssize_t i, end, size = self.block_size
+        while first < self.ordered:
+            end = min((first // size + 1) * size, self.ordered)
+            if end - first == size and facts[end - 1].name == name and facts[end - 1].value <= high:
+                words = self._block(first // size)
+                for i in range(self.lengths[first // size]):
+                    bits[i] |= words[i]
+            else:
+                for i in range(first, end):
+                    if facts[i].name != name or facts[i].value > high:
+                        return
+                    _set(bits, facts[i].row)
+            first = end
+
+    cdef const uint64_t *_block(self, Py_ssize_t block) noexcept nogil:
+        cdef uint64_t *words = &self.blocks[block, 0]
+        cdef Py_ssize_t i
+        if not self.lengths[block]:
+            for i in range(block * self.block_size, (block + 1) * self.block_size):
+                _set(words, self.tables.facts[i].row)
+                self.lengths[block] = max(self.lengths[block], self.tables.facts[i].row // 64 + 1)
+        return words
+
+
+cdef inline void _set(uint64_t *bits, int32_t row) noexcept nogil:
+    bits[row >> 6] |= <uint64_t>1 << (row & 63)
 
 
 cdef Py_ssize_t _first_from(const Fact *facts, Py_ssize_t high, uint32_t name,

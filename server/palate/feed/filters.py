@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from palate._ext.matches import Pool, mark
+from palate._ext.matches import Marker, Pool
 from palate._ext.tables import Tables
 from palate.errors import InputError
 from palate.filtering import Filter
@@ -68,6 +68,7 @@ class _Leaf:
 class Filters:
     def __init__(self, columns: Columns) -> None:
         self._tables, self._fact_count = Tables(columns), columns.totals["facts"]
+        self._marker = Marker(self._tables)
         self._words = (self._tables.capacity + 63) // 64
         self._matches: OrderedDict[Filter, Match] = OrderedDict()
         self._leaves: OrderedDict[tuple[Filter, int], _Leaf] = OrderedDict()
@@ -100,8 +101,8 @@ class Filters:
     def _leaf_bits(self, node: Filter, count: int, now: int, unknown: set[Filter]) -> Bits:
         leaf = self._leaves.pop((node, now), None)
         leaf = leaf or _Leaf(*_ranges(node, now), np.zeros(self._words, np.uint64))
-        leaf.named |= mark(
-            self._tables, leaf.name, leaf.lows, leaf.highs, leaf.facts, count, leaf.bits
+        leaf.named |= self._marker.mark(
+            leaf.name, leaf.lows, leaf.highs, leaf.facts, count, leaf.bits
         )
         leaf.facts = count
         _keep(
