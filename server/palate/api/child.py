@@ -16,6 +16,7 @@ from msgspec import json
 
 from palate.api.launch import LAUNCH_VARIABLE, Launch
 from palate.api.logs import start_logging
+from palate.api.scheduling import give_way
 from palate.errors import PalateError
 
 # By name, so that each process imports only what it needs.
@@ -24,7 +25,6 @@ _BACKGROUND = {
     "clerk": "palate.state.clerk:run_clerk",
     "intake": "palate.ingest.topics.intake:run_intake",
 }
-_KEEPER_NICENESS = 10
 _log = logging.getLogger("palate.api.child")
 
 
@@ -48,7 +48,7 @@ def main() -> None:
     threading.Thread(target=stop_with_supervisor, daemon=True).start()
     try:
         if role == "keeper":
-            _give_way()
+            give_way()
         if role != "worker":
             resolve_name(_BACKGROUND[role])(data, stopping, on_ready)
         else:
@@ -59,14 +59,6 @@ def main() -> None:
     except PalateError as error:
         _log.error("%s", error)
         sys.exit(1)
-
-
-def _give_way() -> None:
-    """On a core that it shares, the keeper runs between calls, and still gets a tenth of it."""
-    os.nice(_KEEPER_NICENESS)
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 if __name__ == "__main__":

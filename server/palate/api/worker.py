@@ -22,6 +22,7 @@ from palate.api.insight.service import InsightService
 from palate.api.lanes import KINDS, Lane
 from palate.api.launch import DRAIN_SECONDS, Launch
 from palate.api.methods import MAX_MESSAGE_BYTES
+from palate.api.scheduling import keep_pace
 from palate.api.standard import Health, StreamGuard, add_streams
 from palate.api.tls import Certificates
 from palate.config import SOURCES, cluster_of
@@ -90,6 +91,7 @@ def run_worker(
     server.start()
     for gate in gates:  # in a cluster, one thread ranks while others wait for Valkey
         gate.open(gate.lane.kind.room if gate.lane.kind.quick and cluster_of(data).kafka else 1)
+    threading.Thread(target=keep_pace, daemon=True).start()
     on_ready()
     _tend(chores, stopping.wait)
     checks.enter_graceful_shutdown()
