@@ -6,7 +6,8 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
@@ -60,8 +61,9 @@ def cost(address: str, pid: int, users: Users, seconds: float, callers: int) -> 
     return Cost(result.throughput, cpu, result.p50, result.p99)
 
 
-def compare(data: Path, palate: Served, users: Users, rounds: int) -> dict[tuple[str, int], Cost]:
-    """Medians of short rounds that take turns, so that a noisy moment hits all three alike."""
+@contextmanager
+def rivals(data: Path, palate: Served) -> Iterator[dict[str, tuple[str, int]]]:
+    """The address and process of each of the three servers, which share a core."""
     floor, stock = free_address(), free_address()
     python = [sys.executable, "-m"]
     with (
@@ -70,11 +72,17 @@ def compare(data: Path, palate: Served, users: Users, rounds: int) -> dict[tuple
             [*python, "bench.stock_server", data, stock], stock, SERVER_CORE, _ONE_THREAD
         ) as parts,
     ):
-        servers = {
+        yield {
             "empty call": (floor, empty.pid),
             "Palate": (palate.address, palate.pid),
             "stock assembly": (stock, parts.pid),
         }
+
+
+def compare(data: Path, palate: Served, users: Users, rounds: int) -> dict[tuple[str, int], Cost]:
+    """Medians of short rounds that take turns, so that a noisy moment hits all three alike."""
+    with rivals(data, palate) as servers:
+        stock = servers["stock assembly"][0]
         shared = mean(
             len(set(feed_of(stock, user)) & set(feed_of(palate.address, user))) / PAGE_SIZE
             for user in users.ids[:200]
