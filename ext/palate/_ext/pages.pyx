@@ -8,29 +8,45 @@ from palate._ext.tables cimport Tables
 from palate._ext.vectors cimport prefetch
 
 
-def take(Tables tables not None, const int32_t[::1] places, Py_ssize_t count,
-         const int32_t[::1] rows, const float[::1] scores, const uint8_t[::1] sources,
-         const int32_t[::1] anchors):
-    """Packed rows, keys, scores, sources and anchors of the candidates at some places."""
-    cdef Py_ssize_t i, place
-    cdef Py_ssize_t size = min(rows.shape[0], scores.shape[0], sources.shape[0], anchors.shape[0])
-    if not 0 <= count <= places.shape[0]:
-        raise ValueError("the count does not fit the places")
-    packed = [PyBytes_FromStringAndSize(NULL, count * width) for width in (4, 8, 4, 1, 4)]
-    cdef int32_t *rows_out = <int32_t *><char *>packed[0]
-    cdef int64_t *keys_out = <int64_t *><char *>packed[1]
-    cdef float *scores_out = <float *><char *>packed[2]
-    cdef uint8_t *sources_out = <uint8_t *><char *>packed[3]
-    cdef int32_t *anchors_out = <int32_t *><char *>packed[4]
-    for i in range(count):
-        place = places[i]
-        if not 0 <= place < size or <uint32_t>rows[place] >= tables.capacity:
-            raise ValueError("no such candidate")
-        rows_out[i], keys_out[i] = rows[place], tables.items[rows[place]].key
-        scores_out[i], sources_out[i] = scores[place], sources[place]
-        anchors_out[i] = anchors[place]
-        prefetch(tables.label_bytes + (tables.items[rows[place]].label >> 20))
-    return packed
+cdef class Cutter:
+    """Holds a ranking's columns, since handing a kernel an array costs more than cutting a page."""
+
+    cdef Tables tables
+    cdef const int32_t[::1] places, rows, anchors
+    cdef const float[::1] scores, propensities
+    cdef const uint8_t[::1] sources, swaps
+    cdef Py_ssize_t slots, candidates
+
+    def __init__(self, Tables tables not None, merger, scores, picker):
+        self.tables, self.scores = tables, scores
+        self.rows, self.sources, self.anchors = merger.rows, merger.sources, merger.anchors
+        self.places, self.propensities = picker.places, picker.propensities
+        self.swaps = picker.swaps
+        self.slots = min(len(self.places), len(self.propensities), len(self.swaps))
+        self.candidates = min(len(self.rows), len(scores), len(self.sources), len(self.anchors))
+
+    def cut(self, Py_ssize_t count):
+        """The first slots' packed rows, keys, scores, sources, anchors, propensities and swaps."""
+        cdef Py_ssize_t i, place
+        cdef int32_t row
+        if not 0 <= count <= self.slots:
+            raise ValueError("the count does not fit the places")
+        packed = [PyBytes_FromStringAndSize(NULL, count * width) for width in (4, 8, 4, 1, 4)]
+        cdef int32_t *rows = <int32_t *><char *>packed[0]
+        cdef int64_t *keys = <int64_t *><char *>packed[1]
+        cdef float *scores = <float *><char *>packed[2]
+        cdef uint8_t *sources = <uint8_t *><char *>packed[3]
+        cdef int32_t *anchors = <int32_t *><char *>packed[4]
+        for i in range(count):
+            place = self.places[i]
+            row = self.rows[place] if 0 <= place < self.candidates else -1
+            if not 0 <= row < self.tables.capacity:
+                raise ValueError("no such candidate")
+            rows[i], keys[i], scores[i] = row, self.tables.items[row].key, self.scores[place]
+            sources[i], anchors[i] = self.sources[place], self.anchors[place]
+            prefetch(self.tables.label_bytes + (self.tables.items[row].label >> 20))
+        propensities = (<const char *>&self.propensities[0])[:4 * count]
+        return *packed, propensities, (<const char *>&self.swaps[0])[:count]
 
 
 def encode_items(Tables tables not None, bytes rows not None, bytes scores not None,
@@ -98,7 +114,7 @@ def encode_reason(Tables tables not None, uint8_t kind, int32_t row, list around
 
 
 def encode_field(int number, bytes content not None):
-    """The wire form of a message, as a field of another."""
+    """The wire form of text or of a message, as a field of another."""
     cdef bytes field = PyBytes_FromStringAndSize(NULL, _field_size(len(content)))
     _copy(_start_field(field, number, len(content)), content, len(content))
     return field

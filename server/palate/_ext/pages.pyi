@@ -1,17 +1,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from palate._ext.merge import Merger
+from palate._ext.sampling import Picker
 from palate._ext.tables import Tables
 
-def take(
-    tables: Tables,
-    places: NDArray[np.int32],
-    count: int,
-    rows: NDArray[np.int32],
-    scores: NDArray[np.float32],
-    sources: NDArray[np.uint8],
-    anchors: NDArray[np.int32],
-) -> list[bytes]: ...
+class Cutter:
+    def __init__(
+        self, tables: Tables, merger: Merger, scores: NDArray[np.float32], picker: Picker
+    ) -> None: ...
+    def cut(self, count: int) -> tuple[bytes, bytes, bytes, bytes, bytes, bytes, bytes]: ...
+
 def encode_items(
     tables: Tables,
     rows: bytes,

@@ -68,8 +68,5 @@ class AdminService:
     def GetUser(self, request: admin_pb2.GetUserRequest, call: Call) -> admin_pb2.GetUserResponse:
         stored = self._store.profile(key_of(check_id(request.user_id, "user_id")))
         generation = self._live.current().generation
-        ranking = generation.borrow()
-        try:
+        with generation.lend() as ranking:
             return described(stored, ranking)
-        finally:
-            generation.give_back(ranking)

@@ -9,10 +9,11 @@ from palate._ext.features import FEATURES
 from palate.bundle.second_pass import HISTORY
 from palate.config import SOURCES
 from palate.errors import InputError, NotFoundError
-from palate.feed.inquiry import Case, Finding, inquire
+from palate.feed.inquiry import Finding, inquire
 from palate.feed.live import Scene
 from palate.feed.ranking import Ranking
 from palate.feed.reasons import reasons
+from palate.feed.serving import Case
 from palate.feed.wording import Wording
 from palate.ingest.rules import quoted
 from palate.records import Floats, key_of, keys_of

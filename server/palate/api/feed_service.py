@@ -25,6 +25,8 @@ _PAGE_SIZES = 20, 500  # the default and the most
 _ROW_SIZES = 10, 100
 _ROW_COUNTS = 5, 20
 _SOURCE_NAMES = tuple(name.encode() for name in SOURCES)
+_Reply = feed_pb2.GetFeedResponse
+_DEGRADED = _Reply(degraded=True).SerializeToString()
 _Filtered = feed_pb2.GetFeedRequest | feed_pb2.GetRowsRequest | feed_pb2.ExplainItemRequest
 _Worded = _Filtered | feed_pb2.GetSimilarItemsRequest
 
@@ -36,10 +38,11 @@ class FeedService:
     def GetFeed(self, request: feed_pb2.GetFeedRequest, call: Call) -> bytes:
         asked = _translated(request, _within(request.page_size, "page_size", *_PAGE_SIZES), call)
         show = partial(self._shown, asked, self._wording(request) if request.explain else None)
-        items, feed_id, degraded, token = self._feeds.page(asked, request.page_token, show)
-        rest = feed_pb2.GetFeedResponse(next_page_token=token, feed_id=feed_id, degraded=degraded)
-        # Two encoded messages, end to end, are the message with the fields of both.
-        return items + rest.SerializeToString()
+        answer = self._feeds.page(asked, request.page_token, show)
+        # Encoded fields, end to end, are a message.
+        token = encode_field(_Reply.NEXT_PAGE_TOKEN_FIELD_NUMBER, answer.next_page_token.encode())
+        feed_id = encode_field(_Reply.FEED_ID_FIELD_NUMBER, answer.feed_id.encode())
+        return answer.items + token + feed_id + _DEGRADED * answer.degraded
 
     def GetRows(self, request: feed_pb2.GetRowsRequest, call: Call) -> feed_pb2.GetRowsResponse:
         asked = _translated(request, _within(request.row_size, "row_size", *_ROW_SIZES), call)
@@ -68,14 +71,11 @@ class FeedService:
         )
         user, response = user_key(request.user_id), feed_pb2.RankItemsResponse()
         route = self._feeds.live.current().route(asked.feed, user)
-        ranking = route.generation.borrow()
-        try:
+        with route.generation.lend() as ranking:
             self._feeds.load(ranking, user, route, asked)
             ranked, unknown = rank_given(
                 ranking, Ask(route.plan, 0, asked.now, 0), request.item_ids
             )
-        finally:
-            route.generation.give_back(ranking)
         for item_id, score in ranked:
             response.items.add(item_id=item_id, score=score, source="given", propensity=1)
         lowest = ranked[-1][1] - 1 if ranked else 0
@@ -87,15 +87,12 @@ class FeedService:
         item_id = check_id(request.item_id, "item_id")
         size = _within(request.page_size, "page_size", *_PAGE_SIZES)
         generation, now = self._feeds.live.current().generation, wall_clock()
-        ranking = generation.borrow()
-        try:
+        with generation.lend() as ranking:
             row = row_of(ranking, item_id)
             ranking.viewer.read(b"")  # forget the last user
             page = similar_items(ranking, row, size, now)
             why = reasons(ranking, page, now, self._wording(request)) if request.explain else None
             return _encoded(ranking, page, why, request.explain)
-        finally:
-            generation.give_back(ranking)
 
     def ExplainItem(
         self, request: feed_pb2.ExplainItemRequest, call: Call
@@ -107,15 +104,12 @@ class FeedService:
             asked.user_id = past[0].user_id
             asked.feed = request.feed or feed_of(past[0], feeds.live.current())
         route, case = feeds.case(asked, request.page_token)
-        ranking = route.generation.borrow()
-        try:
+        with route.generation.lend() as ranking:
             if request.item_id or not past:
                 item_id = check_id(request.item_id, "item_id")
                 response = explained(ranking, case, item_id, self._wording(request), feeds.store)
             if past:
                 response.past_page.CopyFrom(described(ranking, *past, request.item_id))
-        finally:
-            route.generation.give_back(ranking)
         return response
 
     def _wording(self, request: _Worded) -> Wording:

@@ -10,10 +10,10 @@ from palate._ext.features import FEATURES
 from palate._ext.tables import DIFFERENT_DECK
 from palate.config import SOURCES, Quotas
 from palate.feed.plan import Plan
-from palate.feed.ranking import Ask, Page, Ranking, Tally
+from palate.feed.ranking import Ask, Page, Ranking
+from palate.feed.serving import Case
 from palate.records import SECOND, Floats
 from palate.state.columns import DECLARED, TAKEN_DOWN
-from palate.storage.store import Profile
 
 # Settings that can keep a well-scored item off a page, each with the value that turns it off.
 _PAGE_RULES: dict[str, object] = {
@@ -30,23 +30,6 @@ _PAGE_RULES: dict[str, object] = {
 _FOLLOWED = FEATURES.index("followed")
 
 
-@dataclass(frozen=True)
-class Case:
-    """One user's request, with the keys that it must leave out."""
-
-    user: int
-    profile: Profile
-    ask: Ask
-    excluded: bytes
-    shown: bytes
-    held: bytes
-
-    def load(self, ranking: Ranking) -> None:
-        ranking.load(self.user, self.profile, self.ask.plan, self.ask.now)
-        ranking.viewer.block(self.excluded + self.shown)
-        ranking.viewer.hold(self.held)
-
-
 @dataclass
 class Finding:
     features: Floats
@@ -61,11 +44,8 @@ class Finding:
 
 def inquire(ranking: Ranking, case: Case, row: int) -> tuple[Finding, Page]:
     """The page comes last, so the ranking still holds it."""
-    counted, ranking.tally = ranking.tally, Tally()
-    try:
+    with ranking.uncounted():
         return _inquire(ranking, case, row)
-    finally:
-        ranking.tally = counted
 
 
 def _inquire(ranking: Ranking, case: Case, row: int) -> tuple[Finding, Page]:

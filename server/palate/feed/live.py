@@ -37,17 +37,15 @@ class Generation:
         self.identity = number, weights.fingerprint
         self._weights, self._tally = weights, tally
         self._filters = Filters(self.columns)
-        self._idle: list[Ranking] = []
+        self._idle: list[_Loan] = []
 
-    def borrow(self) -> Ranking:
-        """The one given back last, whose buffers are still in the processor's cache."""
+    def lend(self) -> "_Loan":
+        """A ranking for a `with` block: the one used last, whose buffers are still cached."""
         try:
             return self._idle.pop()
         except IndexError:
-            return Ranking(self.columns, self.bundle, self._weights, self._filters, self._tally)
-
-    def give_back(self, ranking: Ranking) -> None:
-        self._idle.append(ranking)
+            ranking = Ranking(self.columns, self.bundle, self._weights, self._filters, self._tally)
+            return _Loan(ranking, self._idle)
 
     def warm(self) -> None:
         """Map the pages that feeds read now, rather than one fault at a time."""
@@ -64,6 +62,17 @@ class Generation:
             bundle.cue_links,
         ):
             values.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()
+
+
+class _Loan(NamedTuple):
+    ranking: Ranking
+    idle: "list[_Loan]"
+
+    def __enter__(self) -> Ranking:
+        return self.ranking
+
+    def __exit__(self, *error: object) -> None:
+        self.idle.append(self)
 
 
 class Route(NamedTuple):

@@ -1,9 +1,9 @@
 """The request path: profile, sources, features, trees, rules. Training replays the same steps."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, structs
@@ -13,7 +13,7 @@ from palate._ext.explore import ROOM, Explorer
 from palate._ext.features import Gatherer
 from palate._ext.merge import Merger
 from palate._ext.meters import Stopwatch
-from palate._ext.pages import take
+from palate._ext.pages import Cutter
 from palate._ext.rules import Rules
 from palate._ext.sampling import Picker
 from palate._ext.tables import DIFFERENT_DECK, NEIGHBOURS, NEWCOMERS_DECK, VECTOR, Tables
@@ -35,7 +35,7 @@ from palate.state.meters import FEATURING, RULES, SOURCING, TREES
 from palate.state.profiles import decode_declared
 from palate.state.tastes import TasteMaker
 from palate.storage.served_records import Choice
-from palate.storage.store import Profile
+from palate.storage.store import NO_PROFILE, Profile
 
 _CAPACITY = MAX_CANDIDATES + ROOM
 _NO_ITEMS = np.zeros(0, VECTOR)
@@ -57,7 +57,7 @@ class Ask(Struct, gc=False):
     decks: memoryview | None = None  # the bandits'; with none, nothing is explored
 
 
-class Page(NamedTuple):
+class Page(Struct, gc=False):
     """Packed columns, with one entry for each slot."""
 
     packed_rows: bytes
@@ -66,9 +66,9 @@ class Page(NamedTuple):
     sources: bytes  # places in config.SOURCES
     anchors: bytes  # the row of the user's item that led to this one, or -1
     propensities: bytes
-    more: bool = False
     swaps: bytes = b""
-    candidates: int = 0  # so many were scored
+    more: bool = False
+    candidates: int = 0  # so many are in the ranking's buffers
     features: bytes = b""  # a row for each slot, if the page is logged
     choice: Choice | None = None  # likewise
 
@@ -111,10 +111,11 @@ class Ranking:
         self.rules, self.picker = Rules(self.viewer, merger.rows), Picker(_CAPACITY)
         self._explorer = Explorer(self.viewer, merger.rows, merger.sources, merger.anchors)
         self._scores = np.zeros(self.gatherer.features.shape[1], np.float32)
+        self._cutter = Cutter(self.tables, merger, self._scores, self.picker)
         self._scorer = bundle.scorer or UntrainedScorer()
         self.attribution = bundle.attribution or UntrainedScorer()
         self.causes = Causes(self.viewer, self.gatherer, self._scorer, merger.rows)
-        self.profile, self.engagements = Profile(), columns.items["engagements"]
+        self.profile, self.engagements = NO_PROFILE, columns.items["engagements"]
         self._tastes = TasteMaker(columns, bundle, weights)
         self._groups = list(bundle.groups)
         self._group = self._groups[NO_GROUP]
@@ -152,6 +153,15 @@ class Ranking:
         self.tally.neighbour_misses += len(uncached)
         self.degraded = bool(uncached) and not self._look_up(uncached, seconds_left)
 
+    @contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """For work that no user is served, which the server's status must leave out."""
+        counted, self.tally = self.tally, Tally()
+        try:
+            yield
+        finally:
+            self.tally = counted
+
     def current(self, profile: Profile) -> Profile:
         """With its tastes and vectors up to date. Load a user after this, not before."""
         if profile.tastes_stamp == self._tastes.stamp:
@@ -166,8 +176,8 @@ class Ranking:
         if breaches and page.more:  # the spacing may be kept with more varied candidates
             varied = self._rank(ask, self.propose(ask, *ask.plan.varied(ask.size)))
             if len(varied.keys) == len(page.keys) and self.picker.breaches < breaches:
-                return varied._replace(more=True)
-            return page._replace(candidates=varied.candidates)
+                return structs.replace(varied, more=True)
+            page.candidates = varied.candidates
         return page
 
     def propose(self, ask: Ask, per_author: int = 0, per_category: int = 0) -> int:
@@ -237,15 +247,8 @@ class Ranking:
             scores, count, ask.size, feed.temperature, ask.seed, self.rules, merger.pinned,
             feed.swap_rate, self._explorer,
         )  # fmt: skip
-        rows, keys, best, sources, anchors = take(
-            self.tables, picker.places, filled, merger.rows, scores, merger.sources, merger.anchors
-        )
         more = filled == ask.size if ask.plan.lead == DIFFERENT_DECK else merger.more
-        propensities, swaps = (
-            picker.propensities[:filled].tobytes(),
-            picker.swaps[:filled].tobytes(),
-        )
-        page = Page(rows, keys, best, sources, anchors, propensities, more, swaps, count)
+        page = Page(*self._cutter.cut(filled), more, count)
         self.watch.lap(RULES)
         return self._with_sample(page, count, ask.now) if ask.logged and filled else page
 
@@ -260,7 +263,7 @@ class Ranking:
             places[drawn] = (page.rows[drawn, None] == rows).argmax(axis=1)
             self.gatherer.gather(rows, len(rows), now)
         features = self.gatherer.features[:, places].T.tobytes()
-        return page._replace(features=features, choice=choice)
+        return structs.replace(page, features=features, choice=choice)
 
     def _look_up(self, anchors: list[int], seconds_left: Callable[[], float] | None) -> bool:
         if seconds_left and seconds_left() < _SEARCH_SECONDS:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from random import Random
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from palate._ext.meters import nanoseconds
-from palate.feed.inquiry import Case
 from palate.feed.live import Live, Route
 from palate.feed.ranking import Ask, Page, Ranking
 from palate.feed.rows import Row, home_rows
@@ -19,12 +18,12 @@ from palate.state.clicks import PageTracker
 from palate.state.control import BURST
 from palate.state.feed_ids import feed_id_of
 from palate.state.meters import PROFILE, REPLY
+from palate.storage.scroll_memory import Scroll
 from palate.storage.served import ServedLog
 from palate.storage.served_records import Sample, ServedPage, Trace
-from palate.storage.store import Profile, Store
+from palate.storage.store import NO_PROFILE, Profile, Store
 
 Items = TypeVar("Items")
-_STRANGER = Profile()
 _MOST_TRACED_KEYS = 1000
 _WARMING_SIZE = 20
 
@@ -39,7 +38,31 @@ class Request(Struct, gc=False):
     seconds_left: Callable[[], float] | None = None
 
 
-class Answer(NamedTuple, Generic[Items]):
+class Case(Struct, gc=False):
+    """All that a page starts from, with the keys that it must leave out."""
+
+    user: int
+    profile: Profile
+    ask: Ask
+    scroll: Scroll
+    excluded: bytes
+    shown: bytes
+    held: bytes
+
+    def load(self, ranking: Ranking, seconds_left: Callable[[], float] | None = None) -> None:
+        ranking.load(self.user, self.profile, self.ask.plan, self.ask.now, seconds_left)
+        ranking.viewer.block(self.excluded + self.shown)
+        ranking.viewer.hold(self.held)
+
+    def trace(self, page: Page) -> Trace | None:
+        ask, blocked = self.ask, self.excluded + self.shown
+        if not page.choice or len(blocked) > 8 * _MOST_TRACED_KEYS:
+            return None
+        feed = ask.plan.feed
+        return Trace(feed, ask.size, ask.filter, ask.earlier, blocked, self.held, page.choice)
+
+
+class Answer(Struct, Generic[Items], gc=False):
     items: Items
     feed_id: str
     degraded: bool
@@ -63,49 +86,47 @@ class Feeds:
         self._tracker = tracker
 
     def warm(self) -> None:
-        """Reach the store, and rank a stranger's page that nobody is shown."""
+        """Reach the store, and score a stranger's candidates."""
         route, case = self.case(Request("", "home", wall_clock(), _WARMING_SIZE), "")
-        ranking = route.generation.borrow()
-        try:
-            ranking.load(0, self.store.profile(0), route.plan, case.ask.now)
-            ranking.page(case.ask)
-        finally:
-            route.generation.give_back(ranking)
-        self.live.tally.feeds = 0
+        self.store.profile(0)
+        with route.generation.lend() as ranking:
+            case.load(ranking)
+            ranking.score(case.ask, ranking.propose(case.ask))
+
+    def case(self, request: Request, token: str) -> tuple[Route, Case]:
+        """It leaves no trace."""
+        now, scrolls, user = request.now, self._scrolls, user_key(request.user_id)
+        route = self.live.current().route(request.feed, user)
+        scroll = scrolls.open(token, user, request.feed, now)
+        profile, scroll, shown, held = scrolls.memory.recall(
+            user, scroll, route.plan.served_time, now
+        )
+        ask = Ask(
+            route.plan, request.size, now, 0, request.filter, scroll.latest, scroll.length,
+            decks=route.decks,
+        )  # fmt: skip
+        return route, Case(user, profile, ask, scroll, _excluded(request), shown, held)
 
     def page(
         self, request: Request, token: str, show: Callable[[Ranking, Route, Page], Items]
     ) -> Answer[Items]:
         began = nanoseconds()
-        now, scrolls, user = request.now, self._scrolls, user_key(request.user_id)
-        route = self.live.current().route(request.feed, user)
-        hold_back, scroll = route.plan.served_time, scrolls.open(token, user, request.feed, now)
-        profile, scroll, shown, held = scrolls.memory.recall(user, scroll, hold_back, now)
-        ask = Ask(
-            route.plan, request.size, now, self._random_bits(64), request.filter, scroll.latest,
-            scroll.length, -1, self._served.wants_sample(now, user, request.size), route.decks,
-        )  # fmt: skip
-        ranking = route.generation.borrow()
-        try:
+        route, case = self.case(request, token)
+        ask, user, scroll, now = case.ask, case.user, case.scroll, request.now
+        ask.seed, ask.logged = self._random_bits(64), self._served.wants_sample(now, user, ask.size)
+        with route.generation.lend() as ranking:
             ranking.watch.start(began)
-            ranking.load(user, profile, route.plan, now, request.seconds_left)
-            ranking.viewer.block(blocked := _excluded(request) + shown)
-            ranking.viewer.hold(held)
+            case.load(ranking, request.seconds_left)
             ranking.watch.lap(PROFILE)
             page = ranking.page(ask)
             items, cohort = show(ranking, route, page), ranking.cohort
-            degraded = ranking.degraded or len(shown) < 8 * scroll.length
-            trace = None
-            if page.choice and len(blocked) <= 8 * _MOST_TRACED_KEYS:
-                trace = Trace(
-                    route.plan.feed, ask.size, ask.filter, ask.earlier, blocked, held, page.choice
-                )
-            token = scrolls.advance(scroll, user, request.feed, hold_back, now, page.keys)
+            degraded = ranking.degraded or len(case.shown) < 8 * scroll.length
+            hold_back = route.plan.served_time
+            token = self._scrolls.advance(scroll, user, request.feed, hold_back, now, page.keys)
+            trace = case.trace(page) if ask.logged else None
             feed_id = self._log(request.user_id, route, route.feed, ask, page, cohort, trace)
             if self._tracker:
                 self._tracker.meter.ranked(ranking.watch, degraded)
-        finally:
-            route.generation.give_back(ranking)
         return Answer(items, feed_id, degraded, token if page.more else "")
 
     def rows(
@@ -117,8 +138,7 @@ class Feeds:
             route.plan, request.size, now, self._random_bits(64), request.filter,
             logged=self._served.wants_sample(now, user, request.size), decks=route.decks,
         )  # fmt: skip
-        ranking = route.generation.borrow()
-        try:
+        with route.generation.lend() as ranking:
             ranking.watch.start(nanoseconds())
             self.load(ranking, user, route, request)
             ranking.watch.lap(PROFILE)
@@ -129,27 +149,11 @@ class Feeds:
                 ranking.watch.lap(REPLY)
             if self._tracker:
                 self._tracker.meter.ranked(ranking.watch, ranking.degraded)
-        finally:
-            route.generation.give_back(ranking)
         return answers
-
-    def case(self, request: Request, token: str) -> tuple[Route, Case]:
-        """All that `page` would start from."""
-        now, scrolls, user = request.now, self._scrolls, user_key(request.user_id)
-        route = self.live.current().route(request.feed, user)
-        scroll = scrolls.open(token, user, request.feed, now)
-        profile, scroll, shown, held = scrolls.memory.recall(
-            user, scroll, route.plan.served_time, now
-        )
-        ask = Ask(
-            route.plan, request.size, now, 0, request.filter, scroll.latest, scroll.length,
-            decks=route.decks,
-        )  # fmt: skip
-        return route, Case(user, profile, ask, _excluded(request), shown, held)
 
     def load(self, ranking: Ranking, user: int, route: Route, request: Request) -> None:
         """Start the ranking on a user, outside any scroll."""
-        profile = self.store.profile(user) if user else _STRANGER
+        profile = self.store.profile(user) if user else NO_PROFILE
         ranking.load(user, profile, route.plan, request.now, request.seconds_left)
         ranking.viewer.block(_excluded(request))
 

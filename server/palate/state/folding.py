@@ -27,12 +27,11 @@ from palate.state.queries import queries_by_user, with_queries
 from palate.state.relations import Change, changes_by_user, with_changes
 from palate.state.searches import searches_in, with_searches
 from palate.storage.reviews import reviews_in, with_reviews
-from palate.storage.store import Draft, Profile, Store
+from palate.storage.store import NO_PROFILE, Draft, Profile, Store
 
 VECTOR_LENGTH = "vector_length"
 ERASED_AT = "erased_at"  # when the oldest erasure that waits for compaction was made, or 0
 _USERS_AT_ONCE = 128
-_NEW_PROFILE = Profile()
 _T = TypeVar("_T")
 
 
@@ -79,7 +78,7 @@ def _change(
     users = sorted(changes)
     for first in range(0, len(users), _USERS_AT_ONCE):
         known = draft.profiles(some := users[first : first + _USERS_AT_ONCE])
-        draft.put_profiles([(u, apply(known.get(u, _NEW_PROFILE), changes[u])) for u in some])
+        draft.put_profiles([(u, apply(known.get(u, NO_PROFILE), changes[u])) for u in some])
 
 
 def _add_events(draft: Draft, position: int, events: Events) -> None:
@@ -162,4 +161,4 @@ def was_erased(store: Store, user: int, time: int) -> bool:
     if (store.fact(_erasure_fact(user)) or 0) >= time:
         return True
     # A visitor has no profile after a merge, and the account may be the one that was deleted.
-    return bool(store.fact(ERASED_AT)) and store.profile(user) == _NEW_PROFILE
+    return bool(store.fact(ERASED_AT)) and store.profile(user) == NO_PROFILE

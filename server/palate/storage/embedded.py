@@ -16,6 +16,7 @@ from palate.storage import marks, staging
 from palate.storage.locks import folder_lock
 from palate.storage.sqlite import Database
 from palate.storage.store import (
+    NO_PROFILE,
     Change,
     Fold,
     Profile,
@@ -148,7 +149,7 @@ class EmbeddedStore(Database, Store):
 
     def profile(self, user: int) -> Profile:
         row = self.sql.execute(_READ_PROFILE, (user,)).get
-        return Profile(*row) if row else Profile()
+        return Profile(*row) if row else NO_PROFILE
 
     def profiles(self, users: Sequence[int]) -> dict[int, Profile]:
         rows: Any = self.sql.execute(

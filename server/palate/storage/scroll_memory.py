@@ -1,18 +1,19 @@
 """What a feed remembers of the pages that it lately served. None of it is durable."""
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from msgspec import Struct
 
 from palate._ext.recent import Ring
 from palate.records import DAY
-from palate.storage.store import Profile, Store
+from palate.storage.store import NO_PROFILE, Profile, Store
 
 MAX_HELD = 1000
 # A token carries its scroll's latest keys, in case the memory loses them.
 CARRIED_BYTES = 8 * 60
-_STRANGER = Profile()
 
 
-class Scroll(NamedTuple):
+class Scroll(Struct, gc=False):
     started: int
     last_time: int
     position: int = 0  # where the memory has its pages
@@ -52,9 +53,9 @@ class RingMemory:
             if len(shown) < len(scroll.latest):
                 shown, ageing = scroll.latest, True
             if ageing:
-                scroll = scroll._replace(position=ring.append(user, now, 0, shown, carried=True))
+                scroll.position = ring.append(user, now, 0, shown, carried=True)
         held = ring.served(user, scroll.started - hold_back, scroll.started, MAX_HELD)
-        return self._store.profile(user) if user else _STRANGER, scroll, shown, held
+        return self._store.profile(user) if user else NO_PROFILE, scroll, shown, held
 
     def remember(self, user: int, scroll: Scroll, hold_back: int, now: int, keys: bytes) -> int:
         return self._ring.append(user, now, scroll.position, keys)

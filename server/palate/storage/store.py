@@ -43,6 +43,9 @@ class Profile(NamedTuple):
         return self.history, self.searches, self.queries, self.reviews
 
 
+NO_PROFILE = Profile()
+
+
 class Receipt(NamedTuple):
     position: int
     repeats: int = 0

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from msgspec import structs
 
 from palate._ext.events import entries_by_user
 from palate._ext.tables import TASTES
@@ -14,11 +14,10 @@ from palate.api.explanations import explained
 from palate.api.insight.items import summaries
 from palate.config import SOURCES
 from palate.errors import InputError
-from palate.feed.inquiry import Case
 from palate.feed.live import Route
-from palate.feed.ranking import Ranking, Tally
+from palate.feed.ranking import Ranking
 from palate.feed.reasons import reasons
-from palate.feed.serving import Feeds, Request
+from palate.feed.serving import Case, Feeds, Request
 from palate.ingest.rules import check_id, known_action
 from palate.records import EVENT, code_of, key_of, wall_clock
 from palate.state.profiles import ENTRY, IMPRESSION_CODE, merged
@@ -86,13 +85,8 @@ def _pretending(feeds: Feeds, preview: api.Preview) -> Iterator[tuple[Route, Cas
     size, now = preview.page_size or _DEFAULT_SIZE, wall_clock()
     route, case = feeds.case(Request(preview.user_id, preview.feed or "home", now, size), "")
     profile = _with_events(case.profile, preview, feeds.live.current().settings.actions, now)
-    ranking = route.generation.borrow()
-    tally, ranking.tally = ranking.tally, Tally()  # so that GetStatus counts none of this
-    try:
-        yield route, replace(case, profile=ranking.current(profile)), ranking
-    finally:
-        ranking.tally = tally
-        route.generation.give_back(ranking)
+    with route.generation.lend() as ranking, ranking.uncounted():
+        yield route, structs.replace(case, profile=ranking.current(profile)), ranking
 
 
 def _with_events(

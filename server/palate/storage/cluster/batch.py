@@ -13,7 +13,7 @@ from palate.records import Erasure, Events, Merge, Record, Table
 from palate.storage.cluster import layout
 from palate.storage.cluster.layout import Verdict, word
 from palate.storage.cluster.valkey import Command, Valkey
-from palate.storage.store import Fold, Profile, without_repeats
+from palate.storage.store import NO_PROFILE, Fold, Profile, without_repeats
 
 # KEYS: the bucket's position, and each command's key. ARGV: the position that it must have, and
 # then for each command its name, its number of further arguments, and those.
@@ -29,7 +29,6 @@ return 1
 """
 _MOST_ARGUMENTS = 2000  # Lua's unpack has a limit
 _BEFORE_SECONDS = 3600
-_NO_PROFILE = Profile()
 
 
 class OvertakenError(Exception):
@@ -94,7 +93,7 @@ class Batch:
             raise OvertakenError
 
     def profile(self, user: int) -> Profile:
-        return self.profiles([user]).get(user, _NO_PROFILE)
+        return self.profiles([user]).get(user, NO_PROFILE)
 
     def profiles(self, users: Sequence[int]) -> dict[int, Profile]:
         unread: dict[int, list[int]] = defaultdict(list)

@@ -4,7 +4,7 @@ from hashlib import blake2b
 
 from msgspec import Struct, msgpack
 
-from palate.storage.store import Profile
+from palate.storage.store import NO_PROFILE, Profile
 
 # In each bucket. All but AT are followed by eight bytes: a user's key, or as said.
 AT = b"at"  # the log position that the bucket reflects
@@ -22,7 +22,6 @@ VERDICTS = b"verdicts"  # by position, for the records that do not count in full
 LEASE = b"lease "
 
 DIGEST_BYTES = 8
-_NO_PROFILE = Profile()
 _encode, _decode = msgpack.Encoder().encode, msgpack.Decoder().decode
 
 
@@ -65,8 +64,8 @@ def stamp_of(profile: bytes, stamped: bytes | None) -> int:
 
 def unpacked_profile(profile: bytes | None, stamped: bytes | None = None) -> Profile:
     if not profile:
-        return _NO_PROFILE
+        return NO_PROFILE
     rest = _decode(memoryview(profile)[DIGEST_BYTES:])
     if stamped and (stamp := stamp_of(profile, stamped)):
         return Profile(stamp, *_decode(stamped[DIGEST_BYTES + 8 :]), *rest)
-    return Profile(*_NO_PROFILE.stamped, *rest)
+    return Profile(*NO_PROFILE.stamped, *rest)

@@ -11,7 +11,7 @@ from palate.storage.cluster.layout import word
 from palate.storage.cluster.store import ClusterStore
 from palate.storage.cluster.valkey import Command
 from palate.storage.scroll_memory import CARRIED_BYTES, MAX_HELD, Recalled, Scroll
-from palate.storage.store import Profile
+from palate.storage.store import NO_PROFILE
 
 _ENTRY = np.dtype([("key", "<i8"), ("time", "<i8")])  # the latest last
 _HELD_BYTES = MAX_HELD * _ENTRY.itemsize
@@ -22,7 +22,6 @@ if redis.call('APPEND', KEYS[1], ARGV[1]) > {_HELD_BYTES * 3 // 2} then
 end
 redis.call('PEXPIRE', KEYS[1], life)
 """.encode()
-_STRANGER = Profile()
 
 
 class ValkeyMemory:
@@ -37,7 +36,7 @@ class ValkeyMemory:
         if is_long := 8 * scroll.length > len(shown):
             names.append(layout.SCROLL + word(scroll.position))
         elif not user:
-            return _STRANGER, scroll, shown, b""
+            return NO_PROFILE, scroll, shown, b""
         profile, (served, *pages) = self._store.profile_with(user or scroll.position, *names)
         if is_long:
             # Where Valkey lost the start, it has filled in zeros.

@@ -11,7 +11,7 @@ from palate.config import FeedSettings
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking
 from palate.records import Floats, Rows
-from palate.storage.store import Profile
+from palate.storage.store import NO_PROFILE
 from palate.training.histories import Histories
 
 _CANDIDATES = 24
@@ -61,7 +61,7 @@ class Scorer:
     def for_newcomer(self, count: int) -> Floats:
         """Of the first rows."""
         ranking, scores, size = self._ranking, np.zeros(count, np.float32), _PLAN.feed.candidates
-        ranking.load(0, Profile(), _PLAN, self._now)
+        ranking.load(0, NO_PROFILE, _PLAN, self._now)
         for first in range(0, count, size):
             rows = np.arange(first, min(first + size, count))
             ranking.merger.rows[: len(rows)] = rows
