@@ -236,3 +236,15 @@ Record = (
 
 encode_record = msgpack.Encoder().encode
 decode_record = msgpack.Decoder(Record).decode
+
+
+class _Kind(Struct):
+    type: str
+
+
+_decode_kind = msgpack.Decoder(_Kind).decode
+
+
+def decode_if_events(packed: bytes) -> Events | None:
+    """A record of another kind is skipped, which is far quicker than making its objects."""
+    return decode_record(packed) if _decode_kind(packed).type == "events" else None

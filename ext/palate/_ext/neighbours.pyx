@@ -114,7 +114,7 @@ cdef void _offer(const Item *items, int32_t row, int32_t host, int32_t *cached) 
     cdef int32_t rows[NEIGHBOURS + 1]
     cdef uint64_t keys[NEIGHBOURS + 1]
     cdef Py_ssize_t i, count = 0
-    if not cached[0]:
+    if not cached[0] or _is_too_far(items, row, host, cached):
         return
     for i in range(NEIGHBOURS):
         rows[count] = cached[i] - 1
@@ -126,3 +126,17 @@ cdef void _offer(const Item *items, int32_t row, int32_t host, int32_t *cached) 
         keys[i] = ranked(cosines[i] * items[rows[i]].content_scale, i)
     for i in range(sort_best(keys, count, NEIGHBOURS)):
         cached[i] = rows[place_of(keys[i])] + 1
+
+
+cdef inline bint _is_too_far(const Item *items, int32_t row, int32_t host,
+                             const int32_t *cached) noexcept nogil:
+    """Whether the list is full of others, and its last is at least as near as the row."""
+    cdef float products[2]
+    cdef int32_t pair[2]
+    cdef Py_ssize_t i
+    for i in range(NEIGHBOURS):
+        if cached[i] - 1 == row or cached[i] - 1 == host:
+            return False
+    pair[0], pair[1] = row, cached[NEIGHBOURS - 1] - 1
+    dots(items.content, sizeof(Item), pair, 2, items[host].content, products)
+    return products[0] * items[row].content_scale <= products[1] * items[pair[1]].content_scale

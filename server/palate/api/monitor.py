@@ -54,11 +54,10 @@ class Monitor:
         self._read_settings()
         self._store = store = self._store or open_store(self._data)
         self._note_lag(end := store.last_position())
-        for reached, run in store.runs(self._position, end):
+        for reached, run in store.event_runs(self._position, end):
             self._position = reached
-            for _, record in run:
-                if isinstance(record, Events):
-                    self._clicks.count(record, self._weights)
+            for record in run:
+                self._clicks.count(record, self._weights)
 
     def _read_settings(self) -> None:
         if (revision := self._words[REVISION]) != self._revision:

@@ -52,7 +52,8 @@ class Bandits:
 
     @property
     def settled(self) -> bool:
-        return self._slow[0] == self.position >= self._store.last_position()
+        dealt = self._slow[0] == self.position and not self._relisted
+        return dealt and self.position >= self._store.last_position()
 
     def split(self, experiments: list[Experiment]) -> None:
         """Give each arm a lane, in order. It starts with what everyone's has learned."""
@@ -70,11 +71,15 @@ class Bandits:
     def deal_soon(self) -> None:
         self._quick = self._slow = (-1, 0)
 
+    def note_relisting(self) -> None:
+        """Items have come or gone."""
+        self._relisted = True
+
     def fold(self, weights: ActionWeights) -> None:
         """One run of the log, so that a long one never holds a hide up."""
-        position, records = next(self._store.read(self.position), (self.position, []))
-        called = [record for record in records if isinstance(record, Events) and record.received]
-        if called:
+        runs = self._store.event_runs(self.position, self._store.last_position())
+        position, records = next(runs, (self.position, []))
+        if called := [record for record in records if record.received]:
             visits, credits = visits_and_credits(called, weights)
             self._traffic.count(visits)
             credits = self._first_hits(credits)
@@ -82,7 +87,6 @@ class Bandits:
             for lane, (experiment, arm) in self._arms.items():
                 own = experiment.arms_of(credits["user"]) == arm
                 self._ledgers[lane].add(credits[own | (credits["time"] < experiment.started)])
-        self._relisted |= any(isinstance(record, Items | Deletions) for record in records)
         self.position = position
 
     def deal(self, columns: Columns, tables: Tables, now: int) -> None:
@@ -116,7 +120,7 @@ class Bandits:
 
     def _deals_early(self, now: int) -> bool:
         spent = min(max(self._early_time, now - _EARLY_DEALS * _EARLY_INTERVAL), now)
-        due = self._relisted and self._is_due(self._slow, _QUICK_INTERVAL, now)
+        due = self._relisted and abs(now - self._slow[1]) >= _QUICK_INTERVAL
         if early := due and spent + _EARLY_INTERVAL <= now:
             self._early_time = spent + _EARLY_INTERVAL
         return early

@@ -1,6 +1,7 @@
 """The catalogue's arrays, in memory or in files that several processes map."""
 
 import logging
+import mmap
 import os
 import time
 from collections.abc import Mapping
@@ -38,6 +39,7 @@ NO_TREND = -1e18  # of the total: finite, so that an item's share of nothing is 
 _GROWING = ("rows", "label_bytes", "facts", "posts", "authors")
 _LEAST_ROOM = 4096
 _KNOTS = 1 << 16
+_WRITE_BYTES = 64 << 10
 _SPARE_BYTES = 512 << 10  # for the files' headers, and the keeper's orders
 _log = logging.getLogger(__name__)
 
@@ -123,16 +125,24 @@ def copied_columns(source: Columns, folder: Path | None, **more: int) -> Columns
     for name, values in source.used().items():
         # As bytes, because NumPy copies records one field at a time.
         target, content = getattr(columns, name), values.reshape(-1).view(np.uint8)
-        if folder:  # a write is quicker than a fault for each page
-            with (folder / f"{name}.npy").open("r+b") as file:
-                file.seek(-target.nbytes, os.SEEK_END)
-                file.write(content.data)
+        if folder:
+            _write_start(folder / f"{name}.npy", target.nbytes, content)
         else:
             target.reshape(-1).view(np.uint8)[: len(content)] = content
     tables, authors = Tables(columns), source.authors[source.authors["row_after"] != 0]
     tables.enter(0, source.count)
     copy_authors(tables, authors["key"].copy(), authors["row_after"].copy())
     return columns
+
+
+def _write_start(path: Path, array_bytes: int, content: NDArray[np.uint8]) -> None:
+    """A write is quicker than a fault for each page, above all once its source is mapped."""
+    content[:: mmap.PAGESIZE].sum()
+    with path.open("r+b") as file:
+        file.seek(-array_bytes, os.SEEK_END)
+        # Linux caches a write in one piece, all of which is written back when a byte changes.
+        for first in range(0, len(content), _WRITE_BYTES):
+            file.write(content.data[first : first + _WRITE_BYTES])
 
 
 def grown_columns(source: Columns, folder: Path | None, **more: int) -> Columns:

@@ -27,7 +27,7 @@ from palate.storage.store import Store
 _LISTS_INTERVAL = SECOND // 4
 _IDLE_LISTS_INTERVAL = 10 * SECOND
 # Slices of work are short, so that a hide never waits long behind one.
-_ITEMS_A_SLICE = 16
+_ITEMS_A_SLICE = 32
 _ROWS_A_SLICE = 32
 _USERS_A_SLICE = 128
 _MODELLED_USERS_A_SLICE = 16
@@ -83,8 +83,8 @@ class Follower:
         waiting = self._touched or self.arrivals or self._uncached or self._changed_users
         return not waiting and not self._unswept
 
-    def fold(self, now: int) -> None:
-        """Catch up with the log."""
+    def fold(self, now: int) -> bool:
+        """Catch up with the log, and say whether items came or went."""
         relisted = False
         for position, records in self._store.read(self.position):
             for is_events, run in groupby(records, lambda record: isinstance(record, Events)):
@@ -100,6 +100,7 @@ class Follower:
             touched = np.concatenate([np.zeros(0, np.int32), *self._touched])
             self._shortlists.refresh(self.catalogue.columns, touched, now)
             self._touched, self._lists_time = [], now
+        return relisted
 
     def work(self) -> bool:
         """Do a slice of each kind of waiting work, and say whether more waits."""

@@ -105,7 +105,8 @@ class Keeper:
         # The bandits go first, so that the catalogue has every item that they have heard of.
         bandits.fold(self._weights)
         for follower in lineup.followers.values():
-            follower.fold(now)
+            if follower.fold(now):
+                bandits.note_relisting()
         orders = self._next_orders()
         if orders != self._orders or self._settings_changed:
             bandits.deal_soon()

@@ -11,7 +11,7 @@ from msgspec import json
 from palate._ext.events import first_keyed
 from palate.config import STORE_FILE
 from palate.errors import InputError
-from palate.records import Events, Record, decode_record, encode_record
+from palate.records import Events, Record, decode_if_events, decode_record, encode_record
 from palate.storage import marks, staging
 from palate.storage.locks import folder_lock
 from palate.storage.sqlite import Database
@@ -85,6 +85,14 @@ class EmbeddedStore(Database, Store):
         return self.sql.execute("SELECT seq FROM sqlite_sequence WHERE name = 'log'").get or 0
 
     def runs(self, after: int, end: int) -> Iterator[tuple[int, list[tuple[int, Record]]]]:
+        for reached, run in self._packed_runs(after, end):
+            yield reached, [(position, decode_record(packed)) for position, packed in run]
+
+    def event_runs(self, after: int, end: int) -> Iterator[tuple[int, list[Events]]]:
+        for reached, run in self._packed_runs(after, end):
+            yield reached, [events for _, packed in run if (events := decode_if_events(packed))]
+
+    def _packed_runs(self, after: int, end: int) -> Iterator[tuple[int, list[tuple[int, bytes]]]]:
         # Short reads keep the WAL small.
         while after < end:
             run, size = [], 0
@@ -94,7 +102,7 @@ class EmbeddedStore(Database, Store):
             )
             after = end
             for position, packed in cursor:
-                run.append((position, decode_record(packed)))
+                run.append((position, packed))
                 if (size := size + len(packed)) > _RUN_BYTES:
                     after = position
                     break

@@ -87,6 +87,11 @@ class Store(ABC):
     def runs(self, after: int, end: int) -> Iterator[tuple[int, list[tuple[int, Record]]]]:
         """Runs of records with their positions, each beside the position that it reaches."""
 
+    def event_runs(self, after: int, end: int) -> Iterator[tuple[int, list[Events]]]:
+        """The same, for a reader that wants only the events."""
+        for reached, run in self.runs(after, end):
+            yield reached, [record for _, record in run if isinstance(record, Events)]
+
     def read(self, after: int) -> Iterator[tuple[int, list[Record]]]:
         """Runs of records, each with its last position."""
         for reached, run in self.runs(after, self.last_position()):
