@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.records import DAY, HOUR, SECOND
-from palate.state.bursts import Traffic
+from palate.state.bandits.bursts import Traffic
 
 Integers = NDArray[np.int64]
 

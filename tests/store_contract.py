@@ -130,6 +130,13 @@ class StoreContract:
         write(store, last := Deletions(["a"]))
         assert [record for _, record in logged(store)] == [first, last]
 
+    def test_a_reader_of_events_passes_over_other_records(self, store):
+        for record in Items([Item("a")]), events(("ann", "1")), Deletions(["a"]):
+            end = write(store, record).position
+        runs = list(store.event_runs(0, end))
+        assert [record.packed for _, run in runs for record in run] == [events(("ann", "1")).packed]
+        assert runs[-1][0] == end
+
     def test_a_large_record_comes_back_whole(self, store):
         write(store, record := Items([Item(str(n), text="é" * 30_000) for n in range(100)]))
         assert logged(store)[0][1] == record

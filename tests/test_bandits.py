@@ -7,7 +7,7 @@ import pytest
 
 from palate.evaluation.simulation.installation import Event, Installation
 from palate.records import DAY, SECOND, Item, User, key_of
-from palate.state.decks import writable_decks
+from palate.state.bandits.decks import writable_decks
 from palate.storage.experiments import Arm, Experiment, save_experiments
 from tests.server import Server, eventually, ids
 

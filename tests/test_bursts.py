@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from palate.records import SECOND
-from palate.state.bursts import Traffic
+from palate.state.bandits.bursts import Traffic
 
 EPOCH = 1_700_000_000 * SECOND
 HOUR, DAY = 3600, 86_400

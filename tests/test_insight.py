@@ -20,8 +20,8 @@ from palate.evaluation.experiments import lifecycle
 from palate.evaluation.experiments.report import report_of
 from palate.evaluation.metrics import gini
 from palate.records import HOUR, SECOND, Deletions, key_of
-from palate.state.bandit_history import BanditHistory, Posteriors, read_history
-from palate.state.bursts import Traffic
+from palate.state.bandits.bursts import Traffic
+from palate.state.bandits.history import BanditHistory, Posteriors, read_history
 from palate.state.writes import write
 from palate.storage.latest import latest_records
 from palate.storage.opening import open_store

@@ -242,9 +242,9 @@ class _Kind(Struct):
     type: str
 
 
-_decode_kind = msgpack.Decoder(_Kind).decode
+_decode_kind, _decode_events = msgpack.Decoder(_Kind).decode, msgpack.Decoder(Events).decode
 
 
 def decode_if_events(packed: bytes) -> Events | None:
     """A record of another kind is skipped, which is far quicker than making its objects."""
-    return decode_record(packed) if _decode_kind(packed).type == "events" else None
+    return _decode_events(packed) if _decode_kind(packed).type == "events" else None

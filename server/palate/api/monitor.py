@@ -7,7 +7,7 @@ from pathlib import Path
 
 from palate.config.server import ServerSettings
 from palate.errors import UnavailableError
-from palate.records import Events, wall_clock
+from palate.records import wall_clock
 from palate.state.clicks import ClickCounter
 from palate.state.control import APPLIED, REVISION, Control
 from palate.state.counters import ActionWeights

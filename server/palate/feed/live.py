@@ -17,10 +17,10 @@ from palate.feed.plan import Plan
 from palate.feed.ranking import Ranking, Tally
 from palate.feed.wording import Languages
 from palate.ingest.rules import quoted
+from palate.state.bandits.decks import lane_views
 from palate.state.columns import open_columns
 from palate.state.control import REVISION, Control, generation_folder
 from palate.state.counters import ActionWeights
-from palate.state.decks import lane_views
 from palate.state.settings_watch import accepted_settings
 
 _WAIT_SECONDS = 10

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct, json
 
 from palate.errors import UnavailableError
-from palate.state.decks import reset_decks
+from palate.state.bandits.decks import reset_decks
 from palate.state.recent import prepare_scrolls
 from palate.state.settings_watch import accept_settings
 from palate.storage.experiments import Experiment

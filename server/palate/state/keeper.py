@@ -10,7 +10,7 @@ from pathlib import Path
 from palate.bundle import shelf
 from palate.errors import InputError, UnavailableError
 from palate.records import HOUR, SECOND, wall_clock
-from palate.state.bandits import Bandits
+from palate.state.bandits.learner import Bandits
 from palate.state.control import APPLIED, BURST, SETTLED, Control, Orders
 from palate.state.counters import ActionWeights
 from palate.state.lineup import Lineup

@@ -11,7 +11,7 @@ from palate.api.insight.items import summaries
 from palate.api.methods import METHODS
 from palate.feed.live import Live
 from palate.records import wall_clock
-from palate.state.bandit_history import read_history
+from palate.state.bandits.history import read_history
 from palate.v1 import insight_pb2 as api
 
 _TRAFFIC = {method.name: method.need for method in METHODS if method.need in ("read", "write")}

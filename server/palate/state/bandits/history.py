@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.records import HOUR, SECOND, Keys, Table
-from palate.state.bursts import Traffic
-from palate.state.ledger import Counts
+from palate.state.bandits.bursts import Traffic
+from palate.state.bandits.ledger import Counts
 
 _LEADERS = 48
 _RING = 720

@@ -15,11 +15,11 @@ from palate._ext.tables import (
 )
 from palate.bundle.schema import GROUPS
 from palate.records import Keys, Mask, Rows, Table
-from palate.state.bandit_history import Posteriors
+from palate.state.bandits.history import Posteriors
+from palate.state.bandits.ledger import EVERYONE, Counts, Ledger, Tally
 from palate.state.catalogue import showable
 from palate.state.columns import Columns
 from palate.state.feed_ids import NEWCOMERS
-from palate.state.ledger import EVERYONE, Counts, Ledger, Tally
 
 Weighted = list[tuple[Tally, float]]
 _POPULAR = 64

@@ -3,9 +3,9 @@
 import numpy as np
 
 from palate.records import EVENT, NO_ITEM, SECOND, Events, Keys, Table, pair_keys
+from palate.state.bandits.ledger import CALM, CREDIT
 from palate.state.counters import ActionWeights
 from palate.state.feed_ids import occasion_of
-from palate.state.ledger import CALM, CREDIT
 from palate.state.profiles import IMPRESSION_CODE
 
 

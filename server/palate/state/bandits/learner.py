@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate._ext.tables import DISCOVERY_DECK, TRENDING_DECK, Tables
-from palate.records import SECOND, Deletions, Events, Items, Table, pair_keys
-from palate.state.bandit_history import BanditHistory, Posteriors
-from palate.state.bursts import Traffic
+from palate.records import SECOND, Table, pair_keys
+from palate.state.bandits.bursts import Traffic
+from palate.state.bandits.credits import visits_and_credits
+from palate.state.bandits.dealer import Dealer
+from palate.state.bandits.decks import writable_decks
+from palate.state.bandits.history import BanditHistory, Posteriors
+from palate.state.bandits.ledger import CALM, EVERYONE, Ledger
 from palate.state.columns import Columns
 from palate.state.counters import ActionWeights
-from palate.state.credits import visits_and_credits
-from palate.state.dealer import Dealer
-from palate.state.decks import writable_decks
-from palate.state.ledger import CALM, EVERYONE, Ledger
 from palate.storage.experiments import Experiment
 from palate.storage.store import Store
 
