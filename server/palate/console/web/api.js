@@ -8,7 +8,7 @@ export const session = Object.assign(new EventTarget(), {
   signOut: () => sessionStorage.removeItem(KEY),
 });
 
-export const wantsKey = (error) => ["UNAUTHENTICATED", "PERMISSION_DENIED"].includes(error.code);
+const wantsKey = (error) => ["UNAUTHENTICATED", "PERMISSION_DENIED"].includes(error.code);
 
 export async function call(method, request = {}) {
   const headers = { "Content-Type": "application/json" };
