@@ -78,14 +78,16 @@ cdef class Viewer:
 
         Only an action that weighs more than a click takes one back: players report a watch last.
         """
-        cdef Py_ssize_t i, j, action
+        cdef Py_ssize_t i, j, action = -1
         cdef int32_t row
         cdef float weight, factor
         self._find(&entries.item, sizeof(Entry) // 8, count, &self.entry_rows[0])
         for i in range(count - 1, -1, -1):
-            row, action = self.entry_rows[i], -1
-            for j in range(self.action_codes.shape[0]):
-                action = j if self.action_codes[j] == entries[i].action else action
+            row = self.entry_rows[i]
+            if action < 0 or self.action_codes[action] != entries[i].action:
+                action = -1
+                for j in range(self.action_codes.shape[0]):
+                    action = j if self.action_codes[j] == entries[i].action else action
             weight = self.action_weights[action] if action >= 0 and row >= 0 else 0
             if weight and self.action_scales[action] and entries[i].value == entries[i].value:
                 factor = log2f(1 + max(entries[i].value, 0) / self.action_scales[action])
