@@ -43,6 +43,7 @@ class Result:
         return (
             f"{self.throughput:,.0f} calls/s, {self.errors} errors; p50 {self.p50:.2f}, "
             f"p90 {self.p90:.2f}, p99 {self.p99:.2f}, p99.9 {self.p999:.2f} ms"
+            + (f"; sent {self.send_delay_p99:.2f} ms late at p99" if self.send_delay_p99 else "")
         )
 
 

@@ -27,6 +27,7 @@ from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
 from palate.state.columns import open_columns
 from palate.state.control import Control, generation_folder
 from palate.storage.opening import open_store
+from palate.training.saved import current_folder
 
 SETTINGS = "[ranker]\nearly_stopping = false  # always 300 trees\n"
 MEGABYTE = 1e6
@@ -56,8 +57,7 @@ def _timed(*arguments: str | Path) -> float:
 
 def neighbour_recall(data: Path) -> None:
     """The cached lists of random engaged items, against an exact search of the index's vectors."""
-    folder = shelf.bundle_folder(data, shelf.bundle_names(data)[0])
-    assert folder
+    folder = current_folder(data)
     columns, index = open_columns(folder / SNAPSHOT_FOLDER), load_bundle(folder).index
     index.make_direct_map()
     vectors = index.reconstruct_n(0, index.ntotal)

@@ -14,18 +14,17 @@ import xgboost
 
 from bench.floor_server import THREADS
 from palate._ext.tables import NEIGHBOURS, TASTES, THUMB_UP, Tables
-from palate.bundle import shelf
-from palate.bundle.bundle import RANKER_FOLDER, SNAPSHOT_FOLDER, load_bundle
+from palate.bundle.bundle import RANKER_FOLDER, load_bundle
 from palate.bundle.schema import group_of
 from palate.config import SOURCES, load_settings
 from palate.records import HOUR, User, key_of, wall_clock
-from palate.state.columns import copied_columns, open_columns
 from palate.state.counters import ActionWeights
 from palate.state.profiles import decode_declared
 from palate.storage.opening import open_store
 from palate.storage.served import ServedLog
 from palate.storage.served_records import ServedPage
 from palate.training.ranker import XGBOOST_FILE
+from palate.training.saved import current_folder, saved_columns
 from palate.v1 import feed_pb2, feed_pb2_grpc
 from tests.reference import features, merge, sampling
 from tests.reference.viewer import SHORT_TERM, CueFinder, Finder, records, unit_vectors, view
@@ -35,16 +34,14 @@ class StockFeeds(feed_pb2_grpc.FeedServiceServicer):
     """It reads the tastes that a Palate server has stored, so it never pays to make them."""
 
     def __init__(self, data: Path) -> None:
-        folder = shelf.bundle_folder(data, shelf.bundle_names(data)[0])
-        assert folder
-        settings = load_settings(data)
+        folder, settings = current_folder(data), load_settings(data)
         self._feed, self._weights = settings.feeds["home"], ActionWeights(settings)
         self._bundle, self._store, self._served = (
             load_bundle(folder),
             open_store(data),
             ServedLog(data, SOURCES, ()),
         )
-        self._columns = copied_columns(open_columns(folder / SNAPSHOT_FOLDER), None)
+        self._columns = saved_columns(folder)
         self._find, self._cues = Finder(self._columns), CueFinder(self._bundle)
         self._ids = Tables(self._columns).labels(np.arange(self._columns.count, dtype=np.int32))
         self._booster = xgboost.Booster(

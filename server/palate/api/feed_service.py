@@ -1,5 +1,6 @@
 """FeedService: translate, call the feeds, translate back."""
 
+import struct
 from functools import partial
 from operator import add
 
@@ -25,6 +26,7 @@ _PAGE_SIZES = 20, 500  # the default and the most
 _ROW_SIZES = 10, 100
 _ROW_COUNTS = 5, 20
 _SOURCE_NAMES = tuple(name.encode() for name in SOURCES)
+_CERTAIN = struct.pack("f", 1)  # a propensity
 _Reply = feed_pb2.GetFeedResponse
 _DEGRADED = _Reply(degraded=True).SerializeToString()
 _Filtered = feed_pb2.GetFeedRequest | feed_pb2.GetRowsRequest | feed_pb2.ExplainItemRequest
@@ -59,29 +61,24 @@ class FeedService:
             response.degraded = answer.degraded
         return response
 
-    def RankItems(
-        self, request: feed_pb2.RankItemsRequest, call: Call
-    ) -> feed_pb2.RankItemsResponse:
+    def RankItems(self, request: feed_pb2.RankItemsRequest, call: Call) -> bytes:
         _within(len(request.item_ids), "the number of item_ids", 0, MAX_CANDIDATES)
-        asked = Request(
-            request.user_id,
-            request.feed or "home",
-            wall_clock(),
-            seconds_left=call.time_remaining,
-        )
-        user, response = user_key(request.user_id), feed_pb2.RankItemsResponse()
-        route = self._feeds.live.current().route(asked.feed, user)
+        feed, now, user = request.feed or "home", wall_clock(), user_key(request.user_id)
+        asked = Request(request.user_id, feed, now, seconds_left=call.time_remaining)
+        route = self._feeds.live.current().route(feed, user)
         with route.generation.lend() as ranking:
             self._feeds.load(ranking, user, route, asked)
-            ranked, unknown = rank_given(
-                ranking, Ask(route.plan, 0, asked.now, 0), request.item_ids
+            rows, scores, unknown = rank_given(
+                ranking, Ask(route.plan, 0, now, 0), request.item_ids
             )
-        for item_id, score in ranked:
-            response.items.add(item_id=item_id, score=score, source="given", propensity=1)
-        lowest = ranked[-1][1] - 1 if ranked else 0
+            ranked = encode_items(
+                ranking.tables, rows.tobytes(), scores.tobytes(), bytes(len(rows)),
+                _CERTAIN * len(rows), (b"given",),
+            )  # fmt: skip
+        rest, lowest = feed_pb2.RankItemsResponse(), scores[-1] - 1 if len(rows) else 0
         for item_id in unknown:
-            response.items.add(item_id=item_id, score=lowest, source="unknown", propensity=1)
-        return response
+            rest.items.add(item_id=item_id, score=lowest, source="unknown", propensity=1)
+        return ranked + rest.SerializeToString()
 
     def GetSimilarItems(self, request: feed_pb2.GetSimilarItemsRequest, call: Call) -> bytes:
         item_id = check_id(request.item_id, "item_id")
