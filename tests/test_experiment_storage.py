@@ -23,9 +23,9 @@ def experiment(shares=(0.5, 0.5), salt=0, name="test", feed="home", bundle="", s
     return Experiment(name, feed, arms, 1, stopped, salt)
 
 
-def publish(data, hold=False):
+def publish(data, hold=False, worse=False):
     with shelf.new_bundle(data) as folder:
-        return shelf.publish(data, folder, 0, hold)
+        return shelf.publish(data, folder, 0, hold, worse)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -85,6 +85,14 @@ def test_the_shelf_follows_a_plain_model(tmp_path, seed):
                 (held if name in held else order).remove(name)
                 order.insert(0, name)
         assert (shelf.bundle_names(tmp_path), shelf.held_bundle_names(tmp_path)) == (order, held)
+
+
+def test_a_worse_bundle_does_not_replace_one_that_the_user_held(tmp_path):
+    asked = publish(tmp_path, hold=True)
+    _, worse = (publish(tmp_path, worse=True) for _ in range(2))
+    assert shelf.held_bundle_names(tmp_path) == [asked, worse]
+    newer = publish(tmp_path, hold=True)
+    assert shelf.held_bundle_names(tmp_path) == [newer, worse] and not shelf.bundle_names(tmp_path)
 
 
 def test_removing_a_promoted_bundle_rolls_back(tmp_path):

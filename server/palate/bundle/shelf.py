@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -22,7 +22,8 @@ QUALITY_FILE = "quality.json"
 _MANIFEST = "manifest.json"
 _UNFINISHED = "unfinished"
 _REMOVED = "removed"
-_HELD = "held"  # an empty file in a bundle, which _ORDER overrides
+_HELD = "held"  # a file in a bundle, which _ORDER overrides; empty if the user asked for that
+_WORSE = b"worse"  # otherwise
 _ORDER = "order.txt"  # the servable bundles when one was last made current, that one first
 _KEPT = 2
 
@@ -61,9 +62,19 @@ def bundle_names(data: Path) -> list[str]:
 
 
 def held_bundle_names(data: Path) -> list[str]:
-    """Newest first."""
+    """Those that the user held, and then those held for being worse; each newest first."""
+    return [name for kind in _held_by_kind(data) for name in kind]
+
+
+def _held_by_kind(data: Path) -> tuple[list[str], list[str]]:
     names, servable = all_bundle_names(data), bundle_names(data)
-    return [name for name in names if name not in servable]
+    asked: list[str] = []
+    worse: list[str] = []
+    for name in (name for name in names if name not in servable):
+        with suppress(FileNotFoundError):  # it is being removed
+            mark = (data / BUNDLES_FOLDER / name / _HELD).read_bytes()
+            (worse if mark == _WORSE else asked).append(name)
+    return asked, worse
 
 
 def is_rolled_back(data: Path) -> bool:
@@ -100,14 +111,16 @@ def new_bundle(data: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def publish(data: Path, folder: Path, log_position: int, hold: bool = False) -> str:
-    """Seal the folder and shelve it with one rename. Unless held, it is then current."""
+def publish(
+    data: Path, folder: Path, log_position: int, hold: bool = False, worse: bool = False
+) -> str:
+    """Seal the folder and shelve it with one rename. Unless held or worse, it is current."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {str(path.relative_to(folder)): checksum(path) for path in files}
     manifest = Manifest(FORMAT_VERSION, log_position, checksums, wall_clock())
     (folder / _MANIFEST).write_bytes(json.format(json.encode(manifest)))
-    if hold:
-        (folder / _HELD).touch()
+    if hold or worse:
+        (folder / _HELD).write_bytes(b"" if hold else _WORSE)
     sync_paths([*folder.rglob("*"), folder])
     earlier = all_bundle_names(data)
     serial = int(earlier[0].partition("-")[0]) + 1 if earlier else 1
@@ -124,7 +137,8 @@ def _prune(data: Path) -> None:
             compared = [name for entry in running_experiments(data) for name in entry.bundles]
         except InputError:  # any bundle may be in use
             return
-        kept = {*bundle_names(data)[:_KEPT], *held_bundle_names(data)[:1], *compared}
+        asked, worse = _held_by_kind(data)
+        kept = {*bundle_names(data)[:_KEPT], *asked[:1], *worse[:1], *compared}
         removed = data / BUNDLES_FOLDER / _REMOVED
         for name in set(all_bundle_names(data)) - kept:
             shutil.rmtree(removed, ignore_errors=True)

@@ -54,7 +54,7 @@ def train(
         worse = Training(dataset, settings, data, folder, now or wall_clock(), say).run(
             baseline, deadline
         )
-        name = shelf.publish(data, folder, dataset.position, hold or bool(worse))
+        name = shelf.publish(data, folder, dataset.position, hold, bool(worse))
         sync(data)
         if current_batch().remote and not (hold or worse):
             _make_tastes(data, name, say)
