@@ -1,12 +1,12 @@
 """Who may call: where a server may listen, and what a key allows."""
 
 import logging
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from grpc import StatusCode
 
+from palate.api.addresses import is_loopback
 from palate.api.keys import SCOPES, Key, Scope, keys_path, read_keys, scopes_of, uses_keys
 from palate.config.server import ServerSettings
 from palate.errors import InputError
@@ -34,25 +34,6 @@ _LACKING = {
     scope: Refusal(StatusCode.PERMISSION_DENIED, f"this call needs a key with the {scope} scope")
     for scope in SCOPES
 }
-
-
-def host_and_port(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    bare_ipv6 = ":" in host and not host.startswith("[")
-    if not host.strip("[]") or bare_ipv6 or not port.isdecimal() or int(port) > 65535:
-        raise InputError(
-            f"cannot listen on {address!r}; write it as 127.0.0.1:50051 or [::1]:50051"
-        )
-    return host.strip("[]"), int(port)
-
-
-def is_loopback(address: str) -> bool:
-    """No other name is trusted, as it could come to mean another address."""
-    host = host_and_port(address)[0]
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def check_exposure(data: Path, settings: ServerSettings, addresses: list[str]) -> bool:

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import BaseServer, ThreadingTCPServer
 from typing import Any
 
-from palate.api.access import host_and_port
+from palate.api.addresses import host_and_port
 from palate.errors import InputError
 
 _MOST_CONNECTIONS = 64

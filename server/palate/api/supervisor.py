@@ -9,7 +9,8 @@ from pathlib import Path
 
 from msgspec import json
 
-from palate.api.access import Keyring, check_exposure, is_loopback
+from palate.api.access import Keyring, check_exposure
+from palate.api.addresses import is_loopback
 from palate.api.children import Child
 from palate.api.launch import LAUNCH_VARIABLE, Launch
 from palate.api.listening import address_of, listener_on

@@ -57,6 +57,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(argv)
+    if arguments.command in _WITH_ACTIONS and "data" not in arguments:
+        return _fail("name Palate's data folder with --data DIR")
     try:
         with _in_step(arguments.command, getattr(arguments, "data", None)):
             arguments.run(arguments)
@@ -74,9 +76,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 @contextmanager
 def _in_step(command: str, data: Path | None) -> Iterator[None]:
     """In a cluster, a command starts from what the others have, and shares what it changes."""
-    from palate.config import cluster_of
-
-    if command in _LOCAL or not (data and data.is_dir() and cluster_of(data).kafka):
+    if command in _LOCAL or not (data and _is_clustered(data)):
         yield
         return
     from palate.state.folding import fold
@@ -90,6 +90,12 @@ def _in_step(command: str, data: Path | None) -> Iterator[None]:
     finally:
         if command != "serve":  # which shares as it goes, and must stop well in any case
             sync(data)
+
+
+def _is_clustered(data: Path) -> bool:
+    from palate.config import cluster_of
+
+    return data.is_dir() and bool(cluster_of(data).kafka)
 
 
 def _fail(message: str) -> int:

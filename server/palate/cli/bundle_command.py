@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from palate.cli.actions import add_actions
-from palate.errors import InputError
 
 _ACTIONS = {
     "list": "show and check each bundle, with its age and its scores",
@@ -22,8 +21,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if "data" not in arguments:
-        raise InputError("name Palate's data folder with --data DIR")
     from palate.bundle.listing import roll_back
     from palate.bundle.shelf import is_rolled_back
     from palate.storage.opening import existing_store

@@ -6,7 +6,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
-from palate.cli.remote import KEY_VARIABLE, add_server_arguments, connected
+from palate.api.addresses import is_loopback
+from palate.cli.remote import KEY_VARIABLE, add_server_arguments, connected, is_encrypted
 from palate.errors import InputError
 
 DEFAULT_CONSOLE = "127.0.0.1:50080"
@@ -36,7 +37,6 @@ def run(arguments: Namespace) -> None:
         raise InputError(_NO_KEY)
     os.environ.pop(KEY_VARIABLE, None)
     with connected(arguments) as channel:
-        from palate.api.access import is_loopback
         from palate.console.site import Site
 
         with Site(arguments.listen, channel, arguments.host) as site, suppress(KeyboardInterrupt):
@@ -50,9 +50,8 @@ def run(arguments: Namespace) -> None:
 
 
 def _is_overheard(arguments: Namespace) -> bool:
-    from palate.api.access import is_loopback
 
-    if arguments.tls or arguments.ca or arguments.certificate:
+    if is_encrypted(arguments):
         return False
     with suppress(InputError):  # gRPC has more forms of address than a server listens on
         return not is_loopback(arguments.server)

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from palate.cli.actions import add_actions
-from palate.errors import InputError
 from palate.printing import aligned
 
 _ACTIONS = {
@@ -40,8 +39,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if "data" not in arguments:
-        raise InputError("name Palate's data folder with --data DIR")
     {"add": _add, "list": _list, "remove": _remove}[arguments.action](arguments)
 
 

@@ -5,7 +5,6 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import UTC, datetime
 
 from palate.cli.actions import add_actions
-from palate.errors import InputError
 
 _ACTIONS = {
     "start": "split a feed's users between feeds or between bundles",
@@ -80,8 +79,6 @@ def _add_start_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if "data" not in arguments:
-        raise InputError("name Palate's data folder with --data DIR")
     from msgspec import json
 
     result, text = _act(arguments)

@@ -6,9 +6,12 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from palate.ingest.options import DATE_ORDERS, TIME_UNITS
-from palate.ingest.report import ImportSummary
+
+if TYPE_CHECKING:
+    from palate.ingest.report import ImportSummary
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -107,7 +110,7 @@ def _pair(form: str, text: str) -> tuple[str, str]:
     return name.strip(), meaning.strip()
 
 
-def _show(summary: ImportSummary) -> None:
+def _show(summary: "ImportSummary") -> None:
     from palate.ingest.rules import format_time
 
     counts = (

@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from palate.cli.actions import add_actions
-from palate.errors import InputError
 
 _ACTIONS = {
     "add": "make a key, and print it this once; from then on, every call needs a key",
@@ -32,8 +31,6 @@ def run(arguments: Namespace) -> None:
     from palate.api.keys import keys_path
     from palate.config import load_settings
 
-    if "data" not in arguments:
-        raise InputError("name Palate's data folder with --data DIR")
     path = keys_path(arguments.data, load_settings(arguments.data).server)
     {"add": _add, "list": _list, "revoke": _revoke}[arguments.action](arguments, path)
 

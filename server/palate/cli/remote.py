@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from palate.api.addresses import is_loopback
 from palate.cli.serve_command import DEFAULT_ADDRESS
 from palate.errors import InputError, PalateError
 
@@ -41,11 +42,9 @@ def connected(arguments: Namespace) -> Iterator["grpc.Channel"]:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # it would repeat the message
     import grpc
 
-    from palate.api.access import is_loopback
-
     key = _key(arguments)
     if key and not (
-        _is_encrypted(arguments) or arguments.key_without_tls or is_loopback(arguments.server)
+        is_encrypted(arguments) or arguments.key_without_tls or is_loopback(arguments.server)
     ):
         raise InputError("the key would travel unencrypted; give --tls, or --key-without-tls")
     try:
@@ -77,7 +76,7 @@ def _key(arguments: Namespace) -> str:
     return key
 
 
-def _is_encrypted(arguments: Namespace) -> bool:
+def is_encrypted(arguments: Namespace) -> bool:
     return bool(arguments.tls or arguments.ca or arguments.certificate)
 
 
@@ -86,7 +85,7 @@ def _channel(arguments: Namespace) -> "grpc.Channel":
 
     if arguments.private_key and not arguments.certificate:
         raise InputError("--private-key needs its --certificate")
-    if not _is_encrypted(arguments):
+    if not is_encrypted(arguments):
         return grpc.insecure_channel(arguments.server, _OPTIONS)
     certificate = _content(arguments, "certificate")
     private_key = _content(arguments, "private_key") or certificate

@@ -40,8 +40,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if "data" not in arguments:
-        raise InputError("name Palate's data folder with --data DIR")
     {"write": _write, "list": _list, "remove": _remove}[arguments.action](arguments)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import grpc
 
-from palate.api.access import host_and_port, is_loopback
+from palate.api.addresses import host_and_port, is_loopback
 from palate.api.listening import HttpHandler, HttpServer, address_of, listener_on
 from palate.console.origins import HEADERS, objection
 from palate.console.relay import Relay, Reply, demands_keys, refusal
