@@ -18,12 +18,12 @@ from numpy.typing import DTypeLike
 
 from palate.errors import InputError
 from palate.ingest.columns import FileKind, match_fields, plain
+from palate.ingest.duck import MEMORY_LIMIT, open_duckdb
 from palate.ingest.options import ImportOptions
 from palate.ingest.report import BadRows, ImportSummary
 from palate.ingest.text_files import Row, split_rows, wrong_encoding
 from palate.progress import progress_bar
 
-_MEMORY_LIMIT = "1GB"  # beyond this, DuckDB spills to the scratch folder
 _ROWS_PER_WRITE = 500
 _LIST_OF_FLOATS = re.compile(r"(FLOAT|DOUBLE)\[\d*\]")
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -92,14 +92,7 @@ class Source:
 
 
 def connect(scratch: Path, time_zone: str) -> duckdb.DuckDBPyConnection:
-    sql = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "memory_limit": _MEMORY_LIMIT,
-            "temp_directory": str(scratch),
-        }
-    )
-    sql.execute("SET enable_progress_bar = false")
+    sql = open_duckdb(memory_limit=MEMORY_LIMIT, temp_directory=str(scratch))
     sql.execute("SET GLOBAL TimeZone = ?", [time_zone])
     return sql
 

@@ -10,6 +10,7 @@ import duckdb
 
 from palate.errors import InputError, UnavailableError
 from palate.ingest.columns import ITEMS, USERS, FileKind, plain
+from palate.ingest.duck import MEMORY_LIMIT, open_duckdb
 from palate.progress import Say, progress_bar
 from palate.state.erasing import Eraser
 from palate.state.snapshots import copy_media, still_log
@@ -19,7 +20,6 @@ from palate.storage.store import Store
 from palate.training.exports.implied import ImpliedItems
 from palate.training.exports.staging import Staging
 
-_MEMORY_LIMIT = "1GB"  # beyond this, DuckDB spills to the scratch folder
 _USERS_AT_ONCE = 256
 _MOST_ATTRIBUTE_COLUMNS = 500
 _IMPORT_OPTIONS = {
@@ -92,14 +92,9 @@ def export_all(data: Path, target: Path, say: Say = print) -> None:
     with TemporaryDirectory(prefix="unfinished-", dir=target) as name:
         scratch, made = Path(name), Path(name, "made")
         made.mkdir()
-        options: dict[str, str | bool | int | float | list[str]] = {
-            "autoinstall_known_extensions": False,
-            "memory_limit": _MEMORY_LIMIT,
-            "threads": 2,  # each needs buffers of its own
-        }
         try:
-            with duckdb.connect(scratch / "staged.db", config=options) as sql:
-                sql.execute("SET enable_progress_bar = false")
+            # Each thread needs buffers of its own.
+            with open_duckdb(scratch / "staged.db", memory_limit=MEMORY_LIMIT, threads="2") as sql:
                 with still_log(data, store) as end:
                     _staged(data, store, end, scratch).open_in(sql)
                     sql.execute(_CURRENT)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from duckdb import DuckDBPyConnection
-from msgspec import json
+from msgspec import defstruct, json
 
 from palate._ext.tables import BLOCKS, FOLLOWS, FRIENDS, MUTES
 from palate.config import SOURCES
@@ -58,6 +58,10 @@ _COLUMNS = {
         for name, _, kind in (column.partition(" ") for column in f"n BIGINT, {listed}".split(", "))
     }
     for table, listed in _TABLES.items()
+}
+_ROWS = {
+    table: defstruct(table, [(name, Any, None) for name in columns], omit_defaults=True, gc=False)
+    for table, columns in _COLUMNS.items()
 }
 _KINDS = {"follow": FOLLOWS, "friend": FRIENDS, "block": BLOCKS, "mute": MUTES}
 _ROWS_AT_ONCE = 256
@@ -136,9 +140,9 @@ class Staging:
             Path(file.name).unlink()
 
     def _add(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
-        names, rows = list(_COLUMNS[table]), iter(rows)
+        rows = iter(rows)
         while some := list(islice(rows, _ROWS_AT_ONCE)):
-            lines = [dict(zip(names, (next(self._numbers), *row), strict=True)) for row in some]
+            lines = list(map(_ROWS[table], self._numbers, *zip(*some, strict=True)))
             self._longest = max(self._longest, self._files[table].write(_encode_lines(lines)))
 
     def _add_names(self, names: Iterable[str]) -> dict[int, str]:
@@ -149,14 +153,17 @@ class Staging:
     def _add_items(self, record: Items) -> None:
         items = {item.item_id: item for item in record.items}.values()
         self._add_names(name for item in items for name in (item.item_id, item.author_id))
+        changes, versions = [], []
         for item, version in zip(items, self._versions, strict=False):
             hidden = None if record.keeps_hides else item.hidden
             change = item.item_id, False, hidden, item.created, record.received, version
             vector = np.frombuffer(item.vector, "<f4").tolist() or None
             words = item.item_id, item.title, item.text, item.categories, item.author_id
             rest = item.expires, vector, _path(item.image), _path(item.video), item.attributes
-            self._add("changes", [change])
-            self._add("versions", [(version, *words, *rest)])
+            changes.append(change)
+            versions.append((version, *words, *rest))
+        self._add("changes", changes)
+        self._add("versions", versions)
 
     def _add_events(self, position: int, record: Events) -> None:
         table, names = record.table, self._add_names((*record.user_ids, *record.item_ids))
@@ -172,7 +179,7 @@ class Staging:
             map(actions.get, table["action"].tolist()),
             table["value"].tolist(),
             table["rating"].tolist(),
-            (f"{key:016x}" for key in pair_keys(table["user"], keys).view(np.uint64).tolist()),
+            pair_keys(table["user"], keys).astype(">i8").tobytes().hex(" ", 8).split(),
         ]
         for texts in (record.queries, record.feed_ids, record.teaser_ids):
             columns.append([text or None for text in texts] or repeat(None))

@@ -8,6 +8,7 @@ import duckdb
 from numpy.typing import NDArray
 
 from palate.errors import InputError
+from palate.ingest.duck import open_duckdb
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -30,8 +31,7 @@ def write_table(
     path: Path, columns: Columns, selected: str, options: str, parameters: Mapping[str, object]
 ) -> None:
     """`selected` and `options` are SQL, which may name the parameters. NaN becomes null."""
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-        database.execute("SET enable_progress_bar = false")
+    with open_duckdb() as database:
         database.register("source", columns)
         try:
             database.execute(
