@@ -3,19 +3,19 @@
 import numpy as np
 
 from palate._ext.features import FEATURES
-from palate.bundle.bundle import SNAPSHOT_FOLDER, load_bundle
+from palate.bundle.bundle import load_bundle
 from palate.bundle.shelf import bundle_folder
 from palate.config import load_settings
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking
 from palate.records import key_of
-from palate.state.columns import open_columns
 from palate.state.counters import ActionWeights
 from palate.storage.opening import open_store
 from palate.storage.served import read_samples
 from palate.training.dataset import read_dataset
 from palate.training.histories import Histories
 from palate.training.replay import Replay
+from palate.training.saved import saved_columns
 from palate.training.served_rows import served_examples
 from palate.training.train import train
 from tests.server import Server, ids
@@ -33,8 +33,8 @@ def test_replaying_the_log_gives_the_features_that_were_served(data):
     weights, plan, events = ActionWeights(settings), Plan(settings.feeds["home"]), dataset.events()
     samples, histories = list(read_samples(data)), Histories(events, dataset)
     folder = bundle_folder(data, samples[0][0].page.bundle)
-    snapshot = open_columns(folder / SNAPSHOT_FOLDER)
-    rows = {key: row for row, key in enumerate(snapshot.items["key"].tolist())}
+    snapshot = saved_columns(folder)
+    rows = {key: row for row, key in enumerate(snapshot.items["key"][: snapshot.count].tolist())}
     replay = Replay(
         snapshot, events, np.array([rows[k] for k in events["item"].tolist()], "i4"), weights
     )

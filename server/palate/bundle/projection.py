@@ -15,7 +15,7 @@ from palate.bundle.schema import number_in
 from palate.records import Floats, Halves, Item, Rows
 
 OWN_VECTOR = "vector"
-_BLOCK = 16_384
+_BLOCK = 2048  # items; each of their tokens takes a vector
 
 
 class Part(NamedTuple):

@@ -20,7 +20,6 @@ from palate.state.catalogue import showable
 from palate.state.counters import ActionWeights
 from palate.state.shortlists import Shortlists
 from palate.training.histories import Histories, Likes
-from palate.training.models.query_log import QueryLog
 from palate.training.run import Training
 from palate.training.saved import saved_columns
 from palate.training.train import current_dataset
@@ -71,21 +70,27 @@ def evaluate(
         other = "last" if split == "time" else "time"
         raise InputError(f"this split leaves nothing to test on; try --split {other}")
     with TemporaryDirectory(prefix="evaluate-", dir=data) as scratch:
-        training = Training(
-            dataset.keeping(test.kept), settings, data, Path(scratch), test.now, say
-        )
+        earlier = dataset.keeping(test.kept)
+        training = Training(earlier, settings, data, Path(scratch), test.now, say)
         training.run()
         content = content_report(training, labels, k)
-        if settings.models.infer:
-            histories.queries_of = QueryLog(dataset.keeping(test.kept)).at
-        del training
+        histories.queries_of = training.corpus.histories.queries_of
+        del training, earlier
         bundle = load_bundle(Path(scratch))
         columns = saved_columns(Path(scratch))
     columns.until[np.flatnonzero(columns.listings["created"] > test.now)] = 0
     Shortlists().refresh(columns, np.zeros(0, np.int32), test.now)
-    ranking, plan = Ranking(columns, bundle, weights), Plan(feed)
+    metrics, strangers = _scores(Ranking(columns, bundle, weights), feed, k, histories, likes, test)
+    items = len(showable(columns, np.arange(columns.count, dtype=np.int32), test.now))
+    return Report(metrics, items, strangers, content)
+
+
+def _scores(
+    ranking: Ranking, feed: FeedSettings, k: int, histories: Histories, likes: Likes, test: _Test
+) -> tuple[dict[str, Metrics], int]:
+    """Of the feed, each source alone and popularity; and how many users had no history."""
+    plan, rows = Plan(feed), ranking.tables.find(histories.entries["item"])
     alone = {name: Plan(FeedSettings(k, only_sources(**{name: k}))) for name in _SOURCES}
-    rows = ranking.tables.find(keys)
     known = likes.where(test.kept[histories.arrivals[likes.places]])
     recent = known.times > known.times.max(initial=0) - 7 * DAY
     popular = {
@@ -118,9 +123,8 @@ def evaluate(
             for name, page in pages.items():
                 metrics[name].add(page.tolist(), wanted[user])
             bar.update()
-    items = len(showable(columns, np.arange(columns.count, dtype=np.int32), test.now))
     metrics = {name: found for name, found in metrics.items() if found.shown or name == "feed"}
-    return Report(metrics, items, int(strangers), content)
+    return metrics, int(strangers)
 
 
 def _by_time(events: Table, likes: Likes, share: float) -> _Test:

@@ -40,9 +40,9 @@ class Cues:
 
     def fit(self, bundle: Bundle, likes: Likes) -> None:
         """From these likes only, so that those held out do not leak in through a thumb."""
-        known = self._histories.users[likes.places].astype(np.int64) << 32 | likes.rows
+        known = np.sort(likes.users.astype(np.int64) << 32 | likes.rows)
         praised = self._praised.copy()
-        praised[praised] = np.isin(self._pairs[praised], known, kind="sort")
+        praised[praised] = _are_in(self._pairs[praised], known)
         parts = (
             self._searches(known),
             self._thumbs(praised, THUMB_UP),
@@ -63,7 +63,7 @@ class Cues:
         users = self._histories.numbers(searches["user"])
         rows = self._tables.find(searches["key"])
         pairs = users.astype(np.int64) << 32 | rows
-        kept = (users >= 0) & ((rows < 0) | np.isin(pairs, known, kind="sort"))
+        kept = (users >= 0) & ((rows < 0) | _are_in(pairs, known))
         # Each word and item that it names make a visit of their own.
         words, named = self._named
         visits = np.repeat(-1 - np.arange(len(words), dtype=np.int32), 2)
@@ -74,6 +74,10 @@ class Cues:
         rows[rows < 0] = count + numbers
         starts, links = count_links(users, rows, count + len(terms), _SEARCH_LINKS, DAMPING, count)
         return _Runs(np.append(self._item_keys, terms) + SEARCHED, np.diff(starts), links)
+
+
+def _are_in(pairs: Keys, ordered: Keys) -> Mask:
+    return np.searchsorted(ordered, pairs, "right") > np.searchsorted(ordered, pairs)
 
 
 def _named_items(tables: Tables, items: list[Item]) -> tuple[Keys, Rows]:

@@ -30,6 +30,7 @@ class _Net(torch.nn.Module):
         self._inputs, self._start, self._scales = inputs, start, scales
         self.dense = torch.nn.Parameter(torch.tensor(start.dense_weights / scales[:, None]))
         self.tokens = torch.nn.Parameter(torch.tensor(start.token_weights))
+        self._bits = np.random.SFC64(0)
         present = [part.places >= 0 for part in inputs.parts.values()]
         self._has_several = sum(present, np.zeros(len(inputs.starts) - 1)) > 1
         # With few items for its length, a part would be learned by heart.
@@ -44,17 +45,26 @@ class _Net(torch.nn.Module):
         dropped = torch.randint(len(self._inputs.parts) or 1, (len(places),)).numpy()
         drops = self._has_several[places] & (torch.rand(len(places)) < _DROPPED_PARTS).numpy()
         for number, (name, span) in enumerate(self._start.layout.spans()):
-            having, centred = self._inputs.parts[name].centred(places, self._start.mean[span])
-            centred *= self._scales[span]
+            part = self._inputs.parts[name]
+            having = np.flatnonzero(part.places[places] >= 0)
+            # torch widens halves several times as fast as NumPy does.
+            values = torch.from_numpy(part.vectors[part.places[places[having]]]).float().numpy()
+            values -= self._start.mean[span]
+            values *= self._scales[span]
             if self.training:
-                centred[(drops & (dropped == number))[having]] = 0
-            values = functional.dropout(
-                self._tensor(centred), self._dropouts[number], self.training
-            )
-            vectors = vectors.index_add(0, self._tensor(having), values @ self.dense[span])
+                values[(drops & (dropped == number))[having]] = 0
+                self._drop_out(values, self._dropouts[number])
+            read = self._tensor(values) @ self.dense[span]
+            vectors = vectors.index_add(0, self._tensor(having), read)
         if len(self.tokens):
             vectors = vectors + self._labels(places)
         return functional.normalize(vectors)
+
+    def _drop_out(self, values: Floats, share: float) -> None:
+        """By raw bits, since torch's own draws would take a third of the training."""
+        bits = self._bits.random_raw(values.size // 4 + 1).view(np.uint16)[: values.size]
+        values *= bits.reshape(values.shape) >= round(share * 2**16)
+        values *= 1 / (1 - share)
 
     def _labels(self, places: Places) -> torch.Tensor:
         starts = self._inputs.starts

@@ -1,14 +1,19 @@
 """The catalogue as it was in the past, so that no feature knows the future."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from palate.records import Rows, Table
 from palate.state.catalogue import FOREVER
 from palate.state.clock import ActivityClock
-from palate.state.columns import DECLARED, NO_TREND, Columns, copied_columns
+from palate.state.columns import DECLARED, NO_TREND, Columns
 from palate.state.counters import ActionWeights, count_events
 from palate.state.facts import UNDATED
 from palate.state.shortlists import Shortlists
+
+_COUNTED_BY_ROW = ("items", "listings", "until", "standing")
+_COUNTED_OVERALL = ("totals", "knots", "trending", "fresh")
 
 
 def in_order(events: Table, rows: Rows) -> tuple[Table, Rows]:
@@ -19,11 +24,20 @@ def in_order(events: Table, rows: Rows) -> tuple[Table, Rows]:
     return events[order], rows[order]
 
 
+def _own_counts(columns: Columns) -> Columns:
+    """A copy of the parts that events change. The rest, which is larger, is shared."""
+    rows = max(columns.count, 1)
+    parts = {name: getattr(columns, name)[:rows] for name in _COUNTED_BY_ROW}
+    parts |= {name: getattr(columns, name) for name in _COUNTED_OVERALL}
+    # As bytes, because NumPy copies records one field at a time.
+    return replace(columns, **{n: p.view(np.uint8).copy().view(p.dtype) for n, p in parts.items()})
+
+
 class Replay:
     """Starts with no event counted, and only moves forward."""
 
     def __init__(self, final: Columns, events: Table, rows: Rows, weights: ActionWeights) -> None:
-        self.columns = columns = copied_columns(final, None)
+        self.columns = columns = _own_counts(final)
         self._events, self._rows = in_order(events, rows)
         self._times = self._events["time"].copy()
         self._weights, self._counted = weights, 0

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # loads its parts on first use, which spares a training run with no second pass
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 _LEAST_EVIDENCE = 1.35  # in log-likelihood: noise passes it one time in twenty
 _SHRINKS = -4, 0.9  # below 0 too, or a network would be credited with sharpening timid trees
@@ -30,11 +29,12 @@ def fit_blend(
     terms -= known * terms.sum(2, keepdims=True) / np.maximum(known.sum(1, keepdims=True), 1)
 
     def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        logs = log_softmax(base + np.tensordot(weights, terms, 1), axis=1)
+        logs = scipy.special.log_softmax(base + np.tensordot(weights, terms, 1), axis=1)
         return -logs[:, 0].mean(), ((np.exp(logs) * terms).sum(2) - terms[..., 0]).mean(1)
 
     alone, both = (
-        minimize(loss, np.zeros(2), jac=True, bounds=[(0, most), _SHRINKS]) for most in (0, 4)
+        scipy.optimize.minimize(loss, np.zeros(2), jac=True, bounds=[(0, most), _SHRINKS])
+        for most in (0, 4)
     )
     gain = alone.fun - both.fun
     if gain * len(base) < _LEAST_EVIDENCE:
