@@ -22,6 +22,12 @@ def feed_of(address: str, user_id: str, size: int = 20) -> list[str]:
     return [item.item_id for item in page.items]
 
 
+def answers_feeds(address: str) -> bool:
+    with suppress(grpc.RpcError):  # the supervisor tries the port before a worker has it
+        return accepts_connections(address) and feed_of(address, "") is not None
+    return False
+
+
 class Served(NamedTuple):
     address: str
     pid: int
@@ -52,10 +58,5 @@ def palate_server(
         str(workers),
     ]
 
-    def answers() -> bool:
-        with suppress(grpc.RpcError):  # the supervisor tries the port before a worker has it
-            return accepts_connections(address) and bool(feed_of(address, ""))
-        return False
-
-    with running(command, answers, cores) as started:
+    with running(command, lambda: answers_feeds(address), cores) as started:
         yield Served(address, *started)
