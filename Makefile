@@ -10,6 +10,8 @@ client_stubs = for file in $(1)/palate/v1/*_pb2.py $(1)/palate/v1/*_pb2.pyi; do 
 	sed -E -e "s/'palate(\.v1\.[a-z_]+_pb2)'/'palate_client\1'/" \
 		-e 's/^from palate\.v1 /from palate_client.v1 /' $$file > $(2)/$${file\#\#*/}; done
 
+# uv compiles nothing, so without bytecode each process would compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
 export PALATE_TEST_SERVERS ?= $(CURDIR)/.servers
 KAFKA := $(PALATE_TEST_SERVERS)/kafka
 VALKEY := $(PALATE_TEST_SERVERS)/valkey
