@@ -164,6 +164,8 @@ def test_health_needs_no_key_and_reflection_any(keyed):
     watch = health_pb2_grpc.HealthStub(keyed.channel).Watch(health_pb2.HealthCheckRequest())
     assert next(watch).status == health_pb2.HealthCheckResponse.SERVING
     watch.cancel()
+    listed = health_pb2_grpc.HealthStub(keyed.channel).List(health_pb2.HealthListRequest())
+    assert listed.statuses["palate.v1.FeedService"].status == health_pb2.HealthCheckResponse.SERVING
     services = ProtoReflectionDescriptorDatabase(keyed.channel).get_services
     assert outcome(services)[0] == "UNAUTHENTICATED"
     reflect = keyed.channel.stream_stream(

@@ -26,6 +26,12 @@ class Health(health.HealthServicer):  # type: ignore[misc]
             raise NotFoundError("there is no such service")
         return super().Check(request, call)
 
+    def List(self, request: object, call: object) -> Any:
+        """Newer versions of the library declare this method, and do not answer it."""
+        ask = health_pb2.HealthCheckRequest
+        statuses = {name: self.Check(ask(service=name), call) for name in self._names}
+        return health_pb2.HealthListResponse(statuses=statuses)
+
 
 class StreamGuard(grpc.ServerInterceptor):
     """Reflection needs a key, and so does learning that a method does not exist."""
