@@ -5,7 +5,6 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
 
 _KEEPER_NICENESS = 10
 _PACING_SECONDS = 0.05
@@ -18,12 +17,14 @@ def give_way() -> None:
     _take_turns(True, [0])
 
 
-def keep_pace() -> NoReturn:
+def keep_pace() -> None:
     """While a worker fills its core, gRPC's threads wait their turn to read new calls.
 
     They would interrupt a feed for each one, which then has to wait all the same. An idler
     worker does not ask for this, as its calls would wait behind other programs too.
     """
+    if sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER:
+        return  # a policy that the operator chose stays
     busy = False
     while True:
         start, used = time.monotonic(), time.process_time()
