@@ -16,6 +16,8 @@ from palate.api.methods import METHODS
 from palate.api.transport import Call, Inbox
 
 _LARGE_QUICK_BYTES, _LARGE_BYTES = 64 << 10, 4 << 10  # such a request may take milliseconds
+# New calls that come into view at a time. Quick ones do so only between the answers to others.
+_EXPECTED_QUICK, _EXPECTED = 256, 64
 _EARLY_SECONDS = 0.005  # by which a caller may give up before its deadline passes here
 _SWITCH_SECONDS = sys.getswitchinterval(), 50e-6  # usually, and beside a large call
 _large_calls: list[None] = []
@@ -42,9 +44,11 @@ class Gate:
         self._inbox = Inbox(server, self._runs)
         self._pool = ThreadPoolExecutor(lane.kind.room, lane.name)
 
-    def open(self, threads: int) -> None:
-        self._inbox.open()
-        for _ in range(threads):
+    def open(self, remote_store: bool) -> None:
+        """Quick calls that wait for a store get a thread each, and one more is left to shed."""
+        kind = self.lane.kind
+        self._inbox.open(_EXPECTED_QUICK if kind.quick else _EXPECTED)
+        for _ in range(kind.room + 1 if kind.quick and remote_store else 1):
             arguments = self._arrived, self._read
             threading.Thread(target=self._inbox.deliver, args=arguments, daemon=True).start()
 

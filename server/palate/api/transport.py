@@ -16,8 +16,6 @@ from palate._ext.meters import nanoseconds
 from palate.api.access import Headers, Refusal
 from palate.api.methods import Method
 
-# New calls that one method may have in the queue. Many, so that a backlog comes into view.
-_EXPECTED = 64
 _log = logging.getLogger(__name__)
 
 
@@ -75,8 +73,9 @@ class Inbox:
         for method in methods:
             self._server.register_method(method.path)
 
-    def open(self) -> None:
-        for method in [*self._methods] * _EXPECTED:
+    def open(self, expected: int) -> None:
+        """Each method may have so many new calls in the queue. Others wait in gRPC, unseen."""
+        for method in [*self._methods] * expected:
             self._server.request_registered_call(self._queue, self._queue, method.path, method)
 
     def deliver(

@@ -89,8 +89,8 @@ def run_worker(
     gc.set_threshold(20_000)
     keyring.reload()
     server.start()
-    for gate in gates:  # in a cluster, one thread ranks while others wait for Valkey
-        gate.open(gate.lane.kind.room if gate.lane.kind.quick and cluster_of(data).kafka else 1)
+    for gate in gates:
+        gate.open(remote_store=bool(cluster_of(data).valkey))
     threading.Thread(target=keep_pace, daemon=True).start()
     on_ready()
     _tend(chores, stopping.wait)
