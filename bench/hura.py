@@ -21,10 +21,10 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import f1_score
 
 from palate.bundle.inference import QUERY, Inference, declared_value, load_inference, open_guesses
-from palate.records import EVENT, Events, User, key_of
+from palate.records import END_OF_TIME, EVENT, Events, User, key_of
 from palate.training.dataset import Dataset
 from palate.training.models.hura.train import fit_inference
-from palate.training.models.query_log import END_OF_TIME, QueryLog
+from palate.training.models.query_log import QueryLog
 
 Searchers = list[tuple[User, list[str]]]
 

@@ -15,14 +15,14 @@ from palate.bundle.inference import (
 )
 from palate.bundle.schema import group_of
 from palate.errors import InputError
-from palate.records import EVENT, Erasure, Events, Merge, User, code_of, key_of
+from palate.records import END_OF_TIME, EVENT, Erasure, Events, Merge, User, code_of, key_of
 from palate.state.queries import MAX_QUERIES, queries_by_user, with_queries
 from palate.state.writes import write
 from palate.storage.opening import open_store
 from palate.training.dataset import Dataset, read_dataset
 from palate.training.models.hura import train as hura
 from palate.training.models.hura.lessons import padded
-from palate.training.models.query_log import END_OF_TIME, QueryLog
+from palate.training.models.query_log import QueryLog
 
 NOISE = [f"n{number}" for number in range(40)]
 TELLING = {"f": "dress", "m": "razor", 20: "exams", 60: "pension"}

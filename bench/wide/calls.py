@@ -20,7 +20,7 @@ from palate.evaluation.experiments import lifecycle
 
 _CASE_SECONDS, _FLOOR_SECONDS = 0.2, 0.05
 _LEAST_CALLS = 3
-_QUIET_SECONDS, _QUIET_SHARE = 0.12, 0.1  # longer than the keeper's rest; of a core
+_QUIET_SECONDS, _QUIET_SHARE = 0.3, 0.1  # longer than the keeper's rest; of a core
 _LONGEST_WAIT_SECONDS = 2
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
+END_OF_TIME = 2**63 - 1
 
 Table = NDArray[Any]  # a structured array
 Keys = NDArray[np.int64]

@@ -8,7 +8,7 @@ replica's events, and finds only this replica's pages.
 import numpy as np
 
 from palate._ext.meters import Meter
-from palate.records import HOUR, Events, key_of
+from palate.records import END_OF_TIME, HOUR, Events, key_of
 from palate.state.counters import ActionWeights
 from palate.state.meters import TRACKED_BYTES, Meters
 from palate.state.profiles import IMPRESSION_CODE
@@ -21,7 +21,6 @@ _BURST_TIME = _KEPT_TIME // 3
 _RING_PAGE_BYTES = 56  # besides its items
 _MOST_WORDS = 1024
 _MARKS = 1 << 20
-_END_OF_TIME = 2**63 - 1
 
 
 class PageTracker:
@@ -66,7 +65,7 @@ class ClickCounter:
 
     def _sources(self, feed_id: str) -> dict[int, int]:
         """By item key. Empty for a page that is not in the ring."""
-        packed = self._ring.served(key_of(feed_id), 0, _END_OF_TIME, _MOST_WORDS)
+        packed = self._ring.served(key_of(feed_id), 0, END_OF_TIME, _MOST_WORDS)
         count = len(packed) // 9
         return dict(zip(memoryview(packed).cast("q")[:count], packed[8 * count :], strict=False))
 

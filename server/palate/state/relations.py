@@ -15,7 +15,7 @@ from palate.records import BLOCK, FOLLOW, FRIEND, MUTE, SECOND, Erasure, Merge, 
 LINKED = np.dtype([("other", "<i8"), ("flags", "<u4"), ("since", "<u4")])
 _FLAG_OF_KIND = {FOLLOW: FOLLOWS, FRIEND: FRIENDS, BLOCK: BLOCKS, MUTE: MUTES}
 _MIRRORS = {FRIENDS: FRIENDS, BLOCKS: BLOCKED_BY, BLOCKED_BY: BLOCKS}
-_pack_link = Struct("<qII").pack
+_LINK = Struct("<qII")  # one row of LINKED
 
 Change = tuple[int, int, int, bool]  # the other, flags, since, and whether the flags are removed
 _Read = Callable[[int], bytes]  # gives a user's relations
@@ -33,20 +33,15 @@ def changes_by_user(record: Relations | Merge | Erasure, read: _Read) -> dict[in
 
 
 def with_changes(packed: bytes, changes: list[Change]) -> bytes:
-    """Only the links that change are unpacked. They move to the end."""
-    wanted, links = {change[0] for change in changes}, {}
-    if not wanted.isdisjoint(memoryview(packed).cast("q")[::2]):
-        known = np.frombuffer(packed, LINKED)
-        changing = np.isin(known["other"], list(wanted))
-        packed, links = (
-            known[~changing].tobytes(),
-            {link[0]: link for link in known[changing].tolist()},
-        )
+    """Links are unpacked only if one of them changes. Those that do move to the end."""
+    links = {}
+    if not {change[0] for change in changes}.isdisjoint(memoryview(packed).cast("q")[::2]):
+        packed, links = b"", {link[0]: link for link in _LINK.iter_unpack(packed)}
     for other, flags, since, remove in changes:
         _, had, first = links.pop(other, (other, 0, since))
         if flags := had & ~flags if remove else had | flags:
             links[other] = other, flags, first
-    return packed + b"".join(starmap(_pack_link, links.values()))
+    return packed + b"".join(starmap(_LINK.pack, links.values()))
 
 
 def applied(record: Relations | Merge | Erasure, read: _Read) -> Iterator[tuple[int, bytes]]:

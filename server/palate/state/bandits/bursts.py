@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.records import SECOND
+from palate.records import SECOND, Reals
 
 Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 # Spans are in seconds. A busy second is one with a visit.
 QUARTER = 900
@@ -31,7 +30,7 @@ SHORTEST_ENDING = 4.5  # so that events still on their way do not end a burst
 
 class _Calm(NamedTuple):
     start: int
-    rates: Floats  # for each second from the start
+    rates: Reals  # for each second from the start
     dispersion: float  # variance over mean of a second's visits
 
 
@@ -102,14 +101,14 @@ def _added(tally: Integers, buckets: Integers, limit: int) -> Integers:
     return tally[:, -limit:].copy() if tally.shape[1] > limit else tally
 
 
-def _dense(tally: Integers, start: int, stop: int) -> Floats:
+def _dense(tally: Integers, start: int, stop: int) -> Reals:
     first, last = tally[0].searchsorted([start, stop])
     visits = np.zeros(stop - start)
     visits[tally[0, first:last] - start] = tally[1, first:last]
     return visits
 
 
-def _ends_in_burst(visits: Floats, expected: Floats) -> bool:
+def _ends_in_burst(visits: Reals, expected: Reals) -> bool:
     """Two sequential likelihood-ratio tests take turns: one for an onset, one for its end."""
     onset = visits * math.log(ONSET_RATIO) - expected * (ONSET_RATIO - 1)
     if (at := _first_rise(onset, 0, ONSET_EVIDENCE)) is None:
@@ -123,7 +122,7 @@ def _ends_in_burst(visits: Floats, expected: Floats) -> bool:
     return True
 
 
-def _first_rise(steps: Floats, start: int, height: float) -> int | None:
+def _first_rise(steps: Reals, start: int, height: float) -> int | None:
     """Where the first run of steps from `start` that sums to over `height` stops."""
     walk = steps[start:].cumsum()
     (risen,) = (walk - np.minimum(np.minimum.accumulate(walk), 0) > height).nonzero()
@@ -175,7 +174,7 @@ def _history(seconds: Integers, until: int) -> Integers:
     return history[:, outages[-1] + BLOCK + 1 :] if len(outages) else history
 
 
-def _followed(rates: Floats, spans: Integers) -> list[float]:
+def _followed(rates: Reals, spans: Integers) -> list[float]:
     """The rates, with a limit on how fast they may rise and fall."""
     capped = np.minimum(spans, 10 * DOUBLING)
     rises, falls = np.exp2(capped / DOUBLING), np.exp2(capped / -HALVING)
@@ -186,7 +185,7 @@ def _followed(rates: Floats, spans: Integers) -> list[float]:
     return levels
 
 
-def _usual(quarters: Integers, start: int, stop: int) -> Floats:
+def _usual(quarters: Integers, start: int, stop: int) -> Reals:
     """For each second, the rate that two of the last seven days reached around that time."""
     first, last = start // QUARTER, stop // QUARTER
     days = _dense(quarters, first - 1 - 7 * 96, first - 1).reshape(7, 96)[:, : last - first + 3]

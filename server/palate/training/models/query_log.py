@@ -7,8 +7,6 @@ from palate.records import Events
 from palate.state.queries import MAX_QUERIES, queries_by_user, with_queries
 from palate.training.dataset import Dataset
 
-END_OF_TIME = 2**63 - 1
-
 LEAST_TYPISTS = 5  # of any word in a bundle: a rarer one could give away who typed it
 
 

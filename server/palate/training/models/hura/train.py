@@ -27,10 +27,10 @@ from palate.errors import InputError
 from palate.ingest.rules import quoted
 from palate.ingest.spellings import is_absent
 from palate.progress import Say
-from palate.records import User
+from palate.records import END_OF_TIME, User
 from palate.state.queries import MAX_QUERIES
 from palate.training.models.hura.lessons import Labelled, judged, train_network
-from palate.training.models.query_log import END_OF_TIME, LEAST_TYPISTS, QueryLog
+from palate.training.models.query_log import LEAST_TYPISTS, QueryLog
 from palate.training.tracing import traced
 
 LEAST_LABELS = 200

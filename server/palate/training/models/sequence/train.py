@@ -10,10 +10,10 @@ from msgspec import json
 from palate.bundle.sequences import GAPS, LENGTH, StepReader, Vocabulary
 from palate.bundle.spaces import MODEL_FILE, VOCABULARY_FILE
 from palate.progress import Say
-from palate.records import Floats, Keys, Mask, Rows
+from palate.records import END_OF_TIME, Floats, Keys, Mask, Rows
 from palate.training.histories import Histories, Likes
 from palate.training.loop import seeded
-from palate.training.models.query_log import END_OF_TIME, LEAST_TYPISTS
+from palate.training.models.query_log import LEAST_TYPISTS
 from palate.training.models.sequence.lessons import Sequences, teach, teach_more
 from palate.training.models.sequence.network import SequenceNet, Served
 from palate.training.models.spaces import save_space
