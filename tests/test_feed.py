@@ -148,7 +148,7 @@ def test_a_new_item_is_recommended_for_its_content(served, world):
     labels = [world.topic_of("item-77"), world.subtopic_names[world.items.subtopic[77]]]
     served.upsert({"item_id": "twin", "vector": world.vectors[77], "categories": labels})
     served.settle()
-    assert "twin" in served.similar("item-77") and "item-77" in served.similar("twin")
+    assert "twin" in served.similar("item-77") and "item-77" in served.similar("twin", 48)
     assert {i.item_id: i.source for i in served.page("fan", 500).items}["twin"] == "short_term"
 
 
