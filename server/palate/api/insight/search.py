@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from palate.api.insight.items import live_catalogue, shared_store, summaries
-from palate.records import Events, key_of, keys_of
+from palate.records import Events, Rows, key_of, keys_of
+from palate.state.columns import Columns
 from palate.state.profiles import ENTRY
 from palate.storage.latest import latest_records
 from palate.v1 import insight_pb2 as api
@@ -14,6 +15,7 @@ from palate.v1 import insight_pb2 as api
 _FOUND = 20
 _MOST_RECORDS, _MOST_EVENTS = 20_000, 1_000_000
 _ROWS_AT_ONCE = 4096
+_STRETCH, _LONGEST_LABEL = 1 << 14, 2048  # bytes
 
 
 def active_users(data: Path, query: str) -> bytes:
@@ -45,10 +47,11 @@ def matching_items(data: Path, query: str) -> bytes:
     columns, tables = live_catalogue(data)
     words = query.casefold().split()
     found = [row for row in tables.find(keys_of([query])).tolist() if row >= 0]
-    for first in range(0, columns.count, _ROWS_AT_ONCE):
-        rows = np.arange(first, min(first + _ROWS_AT_ONCE, columns.count), dtype=np.int32)
+    likely = _rows_near(columns, words)
+    for first in range(0, len(likely), _ROWS_AT_ONCE):
+        rows = likely[first : first + _ROWS_AT_ONCE]
         labels = map("{} {}".format, tables.labels(rows), tables.labels(rows, True))
-        matches = list(enumerate(map(str.casefold, labels), first))
+        matches = list(zip(rows.tolist(), map(str.casefold, labels), strict=True))
         for word in words:
             matches = [match for match in matches if word in match[1]]
         found += [row for row, _ in matches[: _FOUND + 1]]
@@ -56,3 +59,15 @@ def matching_items(data: Path, query: str) -> bytes:
             break
     items = summaries(columns, tables, list(dict.fromkeys(found))[:_FOUND])
     return api.SearchItemsResponse(items=items).SerializeToString()
+
+
+def _rows_near(columns: Columns, words: list[str]) -> Rows:
+    """Those whose label lies in a stretch of all labels that has every word."""
+    starts = columns.items["label"][: columns.count] >> np.uint64(20)  # see Tables.labels
+    text = columns.labels.data
+    stretches = (
+        str(text[first : first + _STRETCH + _LONGEST_LABEL], errors="ignore").casefold()
+        for first in range(0, int(starts.max(initial=0)) + 1, _STRETCH)
+    )
+    hits = np.array([all(word in stretch for word in words) for stretch in stretches])
+    return np.flatnonzero(hits[starts // _STRETCH]).astype(np.int32)
