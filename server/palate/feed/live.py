@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from palate.bundle import shelf
 from palate.bundle.bundle import load_bundle
@@ -37,15 +38,15 @@ class Generation:
         self.identity = number, weights.fingerprint
         self._weights, self._tally = weights, tally
         self._filters = Filters(self.columns)
-        self._idle: list[_Loan] = []
+        self._idle: list[Ranking] = []
 
     def lend(self) -> "_Loan":
         """A ranking for a `with` block: the one used last, whose buffers are still cached."""
         try:
-            return self._idle.pop()
+            ranking = self._idle.pop()
         except IndexError:
             ranking = Ranking(self.columns, self.bundle, self._weights, self._filters, self._tally)
-            return _Loan(ranking, self._idle)
+        return _Loan(ranking, self._idle)
 
     def warm(self) -> None:
         """Map the pages that feeds read now, rather than one fault at a time."""
@@ -64,15 +65,17 @@ class Generation:
             values.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()
 
 
-class _Loan(NamedTuple):
+class _Loan(Struct, gc=False):
+    """Not kept in the list: that cycle would hold an old generation's memory and disk."""
+
     ranking: Ranking
-    idle: "list[_Loan]"
+    idle: list[Ranking]
 
     def __enter__(self) -> Ranking:
         return self.ranking
 
     def __exit__(self, *error: object) -> None:
-        self.idle.append(self)
+        self.idle.append(self.ranking)
 
 
 class Route(NamedTuple):
