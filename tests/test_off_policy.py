@@ -14,7 +14,7 @@ from palate.config import SOURCES, FeedSettings
 from palate.evaluation.off_policy import weighing as off_policy
 from palate.evaluation.off_policy.estimate import estimates_of, support_of
 from palate.evaluation.off_policy.estimators import doubly_robust, ips, snips, terms_of
-from palate.evaluation.off_policy.marginals import FREE, marginals
+from palate.evaluation.off_policy.marginals import FREE, blank_row, marginals
 from palate.evaluation.off_policy.model import GRADES, RewardModel
 from palate.evaluation.off_policy.weighing import Target, gather
 from palate.evaluation.simulation.installation import Event, Installation
@@ -184,6 +184,8 @@ def test_a_replay_gives_the_logged_candidates_and_scores(logged):
         )
         matches += [abs(replayed.get(key, np.inf) - score) < 0.01 for key, score in served.items()]
         found |= replayed.keys()
+    ranking = evidence.trials[0].ranking
+    assert blank_row(ranking) >= ranking.columns.count
     assert np.mean(matches) > 0.97 and found & {key_of(f"late-{n}") for n in range(20)}
     support = support_of(evidence.slots)
     assert support.mean_weight == pytest.approx(1, abs=0.03) and support.unsupported < 0.02

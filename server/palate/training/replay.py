@@ -26,7 +26,7 @@ def in_order(events: Table, rows: Rows) -> tuple[Table, Rows]:
 
 def _own_counts(columns: Columns) -> Columns:
     """A copy of the parts that events change. The rest, which is larger, is shared."""
-    rows = max(columns.count, 1)
+    rows = columns.count + 1  # a blank one too, if there is room
     parts = {name: getattr(columns, name)[:rows] for name in _COUNTED_BY_ROW}
     parts |= {name: getattr(columns, name) for name in _COUNTED_OVERALL}
     # As bytes, because NumPy copies records one field at a time.

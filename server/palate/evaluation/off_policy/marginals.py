@@ -17,7 +17,7 @@ def rows_of(ranking: Ranking, keys: Keys) -> Rows:
 
 
 def blank_row(ranking: Ranking) -> int:
-    """Stands for an unknown item, and breaks no rule. Columns in memory are at most half full."""
+    """Stands for an unknown item, and breaks no rule. A rerun's columns have a row to spare."""
     return ranking.tables.capacity - 1
 
 

@@ -13,6 +13,7 @@ from palate.config import FeedSettings
 from palate.feed.plan import Plan
 from palate.feed.ranking import Ask, Ranking
 from palate.records import EVENT, NO_ITEM, Keys, Table, keys_of
+from palate.state.columns import copied_columns
 from palate.state.counters import ActionWeights
 from palate.state.follower import Follower
 from palate.state.profiles import IMPRESSION_CODE, MAX_SEEN, entries_of
@@ -92,7 +93,8 @@ class Rerun:
                     follower.arrivals.await_batch()
             catalogue, events = follower.catalogue, past.events
             rows = catalogue.tables.find(events["item"])
-            self._replay = Replay(catalogue.columns, events[rows >= 0], rows[rows >= 0], weights)
+            columns = copied_columns(catalogue.columns, None)  # so that there is a blank row
+            self._replay = Replay(columns, events[rows >= 0], rows[rows >= 0], weights)
         self.ranking, self._past = Ranking(self._replay.columns, follower.bundle, weights), past
 
     def choice(self, page: ServedPage, trace: Trace, user: int, feed: FeedSettings) -> Choice:
