@@ -6,7 +6,6 @@ from itertools import islice
 from palate.records import HOUR, Record
 from palate.storage.store import Store
 
-_LONGEST_SPAN = 4096
 _MOST_RUNS = 4  # a store bounds a run's bytes
 _DISORDER = HOUR // 6  # between the times and the order of the log's records
 
@@ -22,7 +21,8 @@ def latest_records(store: Store, after: int = 0) -> Iterator[tuple[int, Record]]
             continue
         for _, run in reversed(runs):
             yield from reversed(run)
-        end, span = start, min(2 * span, _LONGEST_SPAN) if 2 * len(runs) <= _MOST_RUNS else span
+        # Until it covers a run, since a cluster decodes a whole segment for any part of one.
+        end, span = start, 2 * span if len(runs) == 1 else span
 
 
 def records_since(store: Store, time: int, after: int = 0) -> Iterator[tuple[int, Record]]:
