@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import duckdb
 
 from palate.config import load_settings
-from palate.errors import InputError, UnavailableError
+from palate.errors import InputError, UnavailableError, gist
 from palate.ingest.columns import check_overrides
 from palate.ingest.entity_files import ItemReader, user_records
 from palate.ingest.event_files import event_records
@@ -145,7 +145,7 @@ def _workspace(
             )
     except duckdb.OutOfMemoryException as error:
         raise UnavailableError(
-            f"the import ran out of memory or disk ({str(error).splitlines()[0]}); "
+            f"the import ran out of memory or disk ({gist(error)}); "
             "free some, or import smaller files"
         ) from None
     except duckdb.IOException as error:

@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
-from palate.errors import InputError
+from palate.errors import InputError, gist
 from palate.ingest.columns import FileKind, match_fields, plain
 from palate.ingest.duck import MEMORY_LIMIT, open_duckdb
 from palate.ingest.options import ImportOptions
@@ -123,7 +123,7 @@ def load_source(work: Workspace, path: Path, kind: FileKind) -> Source:
     except (EOFError, zlib.error, gzip.BadGzipFile, duckdb.Error) as error:
         if isinstance(error, duckdb.OutOfMemoryException):
             raise
-        cause = str(error).splitlines()[0].replace(str(copy), str(path))
+        cause = gist(error).replace(str(copy), str(path))
         raise InputError(f"{path} cannot be read ({cause}); export it again") from None
     finally:
         copy.unlink(missing_ok=True)

@@ -46,7 +46,9 @@ class Examples(NamedTuple):
     histories: Rows  # (requests, HISTORY): the latest liked rows, latest first, then -1
 
     def joined(self, *others: "Examples") -> "Examples":
-        parts = self, *others
+        parts = [self, *(other for other in others if other.asked)]
+        if len(parts) == 1:  # the features are too large to copy for nothing
+            return self
         return Examples(
             np.concatenate([part.features for part in parts]),
             np.concatenate([part.offsets for part in parts]),

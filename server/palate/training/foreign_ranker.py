@@ -12,7 +12,7 @@ from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, Tr
 
 from palate._ext.features import FEATURES
 from palate.config import nearest
-from palate.errors import InputError
+from palate.errors import InputError, gist
 from palate.ingest.rules import quoted
 from palate.training.forest_compiler import ScorerChoice, base_score, compile_model, silenced
 from palate.training.forest_nodes import CATEGORICAL_NODE, cover_of
@@ -53,7 +53,7 @@ def read_foreign(path: Path) -> tuple[str, treelite.Model]:
     except InputError as error:
         raise InputError(f"ranker.file: {path}: {error}") from None
     except (treelite.TreeliteError, ValueError) as error:  # XGBoost's errors are ValueErrors
-        cause = str(error).partition("\n")[0][:200]
+        cause = gist(error)[:200]
         raise InputError(f"ranker.file: {path} is damaged ({cause}); {_FORMATS}") from None
 
 

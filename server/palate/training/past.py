@@ -45,7 +45,7 @@ class Past:
         presented = self.corpus.presented[self.corpus.histories.arrivals[self.asked.places]]
         work = partial(make_examples, self.home, presented)
         first, *others = self._replayed("making training rows", work, bundle, self.asked)
-        return first.joined(*others) if others else first
+        return first.joined(*others)
 
     def ranks(self, bundle: Bundle, likes: Likes) -> NDArray[np.float64]:
         """From 1, of each like in a feed asked for just before it. A tie goes against it."""
