@@ -1,6 +1,7 @@
 """python -m bench.wide FOLDER [--only NAME...] [--inputs NAME...]"""
 
 import argparse
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +26,8 @@ def main() -> None:
     parser.add_argument("--inputs", nargs="+", default=list(INPUTS), choices=INPUTS)
     arguments = parser.parse_args()
     folder, only = arguments.folder.resolve(), tuple(arguments.only)
+    table = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # so that what servers print stays out of the table
     for half in _HALVES:
         starts = ("",) if half in only else tuple(set(only) - set(_HALVES))
         if not starts:
@@ -36,7 +39,7 @@ def main() -> None:
         for row in import_module(f"bench.wide.{half}").measure(folder, arguments.inputs, wanted):
             keep(folder, row)
             print(f"{row.what}, {row.input}: {duration(row.seconds)}", file=sys.stderr)
-    print(markdown(kept(folder)))
+    print(markdown(kept(folder)), file=table, flush=True)
 
 
 if __name__ == "__main__":
