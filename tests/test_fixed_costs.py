@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import xgboost
 
-from palate.training.dense_rows import DenseRows
+from palate.training.row_blocks import RowBlocks
 
 
 def test_parsing_a_command_imports_no_library():
@@ -17,18 +17,16 @@ def test_parsing_a_command_imports_no_library():
     subprocess.run([sys.executable, "-c", check], check=True)
 
 
-def test_trees_from_dense_rows_score_rows_with_gaps_alike():
+def test_rows_in_blocks_give_the_trees_that_whole_rows_do():
     random = np.random.default_rng(0)
-    features = random.standard_normal((300, 8, 6), np.float32)
-    features[..., 0], features[..., 3] = np.nan, 1
-    gaps = random.random((300, 8)) < 0.3
-    features[gaps, 2] = np.nan
-    real = random.random((300, 8)) < 0.9
-    labels = np.where(gaps, 5, features[..., 2] + features[..., 5])[real]
-    dense = DenseRows(features, real)
-    rows = dense.where(real)
-    assert rows.shape == (real.sum(), 4) and np.isfinite(rows).all()
-    booster = xgboost.train({"nthread": 1}, xgboost.QuantileDMatrix(rows, labels), 20)
-    scores = dense.restored(booster).inplace_predict(features[real])
-    assert (scores == booster.inplace_predict(rows)).all()
-    assert np.abs(scores - labels)[gaps[real]].mean() < 0.2
+    features = random.integers(20, size=(5000, 2, 6)).astype(np.float32)
+    features[..., 0], features[..., 3], features[..., 4] = np.nan, 1, 1
+    features[random.random((5000, 2)) < 0.3, 4] = np.nan  # which only its gaps tell apart
+    kept = random.random((5000, 2)) < 0.9
+    labels = (features[..., 2] + 9 * np.isnan(features[..., 4]))[kept]
+    scores = []
+    for rows in (features[kept], RowBlocks(features, kept)):
+        (matrix := xgboost.QuantileDMatrix(rows)).set_label(labels)
+        booster = xgboost.train({"nthread": 1, "colsample_bytree": 0.5}, matrix, 20)
+        scores.append(booster.inplace_predict(features[kept]))
+    assert (scores[0] == scores[1]).all()

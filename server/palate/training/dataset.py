@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from sys import intern
 from typing import cast
 
@@ -149,12 +150,21 @@ def dataset_of(records: Iterable[tuple[int, Record]], end: int = 0) -> Dataset:
 
 
 def _lean(item: Item) -> Item:
-    """Equal texts become one object, which saves a third of a large catalogue's memory."""
+    """Equal values become one object, as a large catalogue repeats most of them."""
     item.item_id, item.author_id = intern(item.item_id), intern(item.author_id)
-    item.categories = tuple(map(intern, item.categories))
-    for name, value in (attributes := item.attributes).items():
-        attributes[name] = intern(value)
+    item.categories = _shared_categories(item.categories)
+    item.attributes = _shared_attributes(tuple(item.attributes.items()))
     return item
+
+
+@lru_cache(maxsize=4096)
+def _shared_categories(categories: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(intern, categories))
+
+
+@lru_cache(maxsize=1024)
+def _shared_attributes(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return {name: intern(value) for name, value in pairs}
 
 
 def _latest_reviews(

@@ -11,10 +11,10 @@ from palate.config import RankerSettings
 from palate.progress import Say, progress_bar
 from palate.records import Floats
 from palate.training.batch.runner import current_batch
-from palate.training.dense_rows import DenseRows
 from palate.training.examples import Examples, is_checked
 from palate.training.foreign_ranker import compile_foreign
 from palate.training.forest_compiler import compile_forest
+from palate.training.row_blocks import RowBlocks
 from palate.training.served_rows import Served
 
 XGBOOST_FILE = "xgboost.ubj"
@@ -78,11 +78,10 @@ def train_ranker(examples: Examples, settings: RankerSettings, threads: int = 0)
         checked = np.arange(len(checked)) % 12 == 0
     offsets, checked_offsets = examples.offsets[~checked], examples.offsets[checked]
     real = np.isfinite(examples.offsets)  # a served page fills only a part of its group
-    dense = DenseRows(examples.features, real)
     rows = xgboost.QuantileDMatrix(
-        dense.where(real & ~checked[:, None]), max_bin=128, nthread=threads
+        RowBlocks(examples.features, real & ~checked[:, None]), max_bin=128, nthread=threads
     )
-    checked_rows = xgboost.DMatrix(dense.where(real & checked[:, None]), nthread=threads)
+    checked_rows = xgboost.DMatrix(examples.features[real & checked[:, None]], nthread=threads)
     trained = real[~checked]
     parameters: dict[str, Any] = {
         "max_depth": settings.depth,
@@ -112,7 +111,7 @@ def train_ranker(examples: Examples, settings: RankerSettings, threads: int = 0)
                 if trees - best >= _PATIENCE * _CHECK_EVERY:
                     break
     blind = _loss(np.zeros(checked_rows.num_row(), np.float32), checked_offsets)
-    return Ranker(dense.restored(booster[:best]), float(np.exp(blind - losses[best])))
+    return Ranker(booster[:best], float(np.exp(blind - losses[best])))
 
 
 def pair_accuracy(booster: xgboost.Booster, examples: Examples) -> float:
