@@ -6,9 +6,7 @@ The first run generates, imports and trains in FOLDER. Each run serves a fresh c
 import argparse
 import os
 import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import faiss
@@ -19,6 +17,7 @@ from bench.getfeed import CALLERS, LOAD_CORE, SERVER_CORE, Users, compare, cost
 from bench.load import GET_FEED, open_loop
 from bench.palate_server import PALATE, Served, palate_server
 from bench.processes import family, free_address, memory_by_process, pss_bytes, running
+from bench.wide.stopwatch import to_end
 from bench.workloads import REFERENCE, write_workload
 from bench.writes import background_writes, record_events_rate
 from palate._ext.tables import NEIGHBOURS
@@ -38,21 +37,16 @@ def prepare(folder: Path) -> Path:
     if not shelf.bundle_names(data):
         shutil.rmtree(data, ignore_errors=True)
         files = write_workload("reference", folder / "files")
-        _timed("import", "--data", data, "--items", files.items, "--users", files.users)
-        seconds = _timed("import", "--data", data, "--events", files.events)
+        to_end([*PALATE, "import", "--data", data, "--items", files.items, "--users", files.users])
+        seconds = to_end([*PALATE, "import", "--data", data, "--events", files.events]).seconds
         print(f"Import: {REFERENCE.events / seconds:,.0f} events/s")
         (data / "palate.toml").write_text(SETTINGS)
-        _timed("train", "--data", data)
+        seconds, peak_bytes = to_end([*PALATE, "train", "--data", data])
+        print(f"Training: {seconds:.0f} s, {peak_bytes / MEGABYTE:,.0f} MB")
     shutil.rmtree(folder / "served", ignore_errors=True)
     shutil.copytree(data, folder / "served")
     os.sync()
     return folder / "served"
-
-
-def _timed(*arguments: str | Path) -> float:
-    start = time.perf_counter()
-    subprocess.run([*PALATE, *arguments], check=True)
-    return time.perf_counter() - start
 
 
 def neighbour_recall(data: Path) -> None:
