@@ -22,7 +22,7 @@ _WINDOWS = {"1": [0], "2nd": [1], "5": [0, 1, 2], "30": [0, 1, 2, 3]}
 _BAND_WINDOWS = np.array([[band in bands for band in range(4)] for bands in _WINDOWS.values()])
 
 
-def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now, learned=(None,) * 3):
+def gather(columns, bundle, viewed, tastes, medoids, traits, rows, now, learned=(None,) * 4):
     """One row for each candidate, one column for each feature."""
     items, recent = records(columns, rows), records(columns, viewed.liked[:RECENT])
     weights = RECENCY[: len(recent)]
