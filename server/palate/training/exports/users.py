@@ -29,11 +29,12 @@ def export_users(data: Path, target: Path, say: Say = print) -> None:
     ranking = _ranking_of_users(data, store)
     ids, nameless = _user_ids(store), 0
     found: list[tuple[str, Floats | None, dict[str, Guess]]] = []
-    for key, stored in _profiles(store):
-        profile = ranking.current(stored)
+    for key, profile in _profiles(store):
+        has_traits = ranking.bundle.inference and profile.queries  # else nothing need be remade
+        inferred = ranking.current(profile).inferred if has_traits else b""
         declared = decode_declared(profile.declared) if profile.declared else None
         vector = user_vector(profile, ranking.bundle, ranking.tables)
-        guesses = open_guesses(declared, profile.inferred)
+        guesses = open_guesses(declared, inferred)
         if vector is not None or guesses:
             if key in ids:
                 found.append((ids[key], vector, {guess.trait: guess for guess in guesses}))
