@@ -1,5 +1,7 @@
 """Errands that find users and items to pick."""
 
+from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -47,9 +49,7 @@ def matching_items(data: Path, query: str) -> bytes:
     columns, tables = live_catalogue(data)
     words = query.casefold().split()
     found = [row for row in tables.find(keys_of([query])).tolist() if row >= 0]
-    likely = _rows_near(columns, words)
-    for first in range(0, len(likely), _ROWS_AT_ONCE):
-        rows = likely[first : first + _ROWS_AT_ONCE]
+    for rows in _rows_near(columns, words):
         labels = map("{} {}".format, tables.labels(rows), tables.labels(rows, True))
         matches = list(zip(rows.tolist(), map(str.casefold, labels), strict=True))
         for word in words:
@@ -61,13 +61,17 @@ def matching_items(data: Path, query: str) -> bytes:
     return api.SearchItemsResponse(items=items).SerializeToString()
 
 
-def _rows_near(columns: Columns, words: list[str]) -> Rows:
-    """Those whose label lies in a stretch of all labels that has every word."""
-    starts = columns.items["label"][: columns.count] >> np.uint64(20)  # see Tables.labels
-    text = columns.labels.data
-    stretches = (
-        str(text[first : first + _STRETCH + _LONGEST_LABEL], errors="ignore").casefold()
-        for first in range(0, int(starts.max(initial=0)) + 1, _STRETCH)
-    )
-    hits = np.array([all(word in stretch for word in words) for stretch in stretches])
-    return np.flatnonzero(hits[starts // _STRETCH]).astype(np.int32)
+def _rows_near(columns: Columns, words: list[str]) -> Iterator[Rows]:
+    """In order, those whose label lies in a stretch of all labels that has every word."""
+
+    @cache
+    def has_words(start: int) -> bool:
+        text = str(columns.labels[start : start + _STRETCH + _LONGEST_LABEL].data, errors="ignore")
+        return all(map(text.casefold().__contains__, words))
+
+    labels = columns.items["label"][: columns.count]
+    for first in range(0, len(labels), _ROWS_AT_ONCE):
+        # Where a label starts: see Tables.labels.
+        starts = (labels[first : first + _ROWS_AT_ONCE] >> 20) // _STRETCH * _STRETCH
+        if hits := list(filter(has_words, np.unique(starts).tolist())):
+            yield (first + np.flatnonzero(np.isin(starts, hits))).astype(np.int32)
