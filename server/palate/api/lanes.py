@@ -71,7 +71,7 @@ class Lane:
             self._refused += len(shed)
             return shed
 
-    def take(self, ended: int = 0) -> Call | None:
+    def take(self, ended: int) -> Call | None:
         """The next call, if there is room once so many that were taken have ended."""
         with self._lock:
             self._in_hand -= ended

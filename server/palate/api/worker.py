@@ -89,8 +89,9 @@ def run_worker(
     gc.set_threshold(20_000)
     keyring.reload()
     server.start()
+    remote_store = bool(cluster_of(data).valkey)
     for gate in gates:
-        gate.open(remote_store=bool(cluster_of(data).valkey))
+        gate.open(remote_store)
     threading.Thread(target=keep_pace, daemon=True).start()
     on_ready()
     _tend(chores, stopping.wait)

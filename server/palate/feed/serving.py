@@ -55,10 +55,9 @@ class Case(Struct, gc=False):
         ranking.viewer.hold(self.held)
 
     def trace(self, page: Page) -> Trace | None:
-        ask, blocked = self.ask, self.excluded + self.shown
-        if not page.choice or len(blocked) > 8 * _MOST_TRACED_KEYS:
+        if not page.choice or len(blocked := self.excluded + self.shown) > 8 * _MOST_TRACED_KEYS:
             return None
-        feed = ask.plan.feed
+        ask, feed = self.ask, self.ask.plan.feed
         return Trace(feed, ask.size, ask.filter, ask.earlier, blocked, self.held, page.choice)
 
 
@@ -94,7 +93,7 @@ class Feeds:
             ranking.score(case.ask, ranking.propose(case.ask))
 
     def case(self, request: Request, token: str) -> tuple[Route, Case]:
-        """It leaves no trace."""
+        """Nothing is logged, or counts as served."""
         now, scrolls, user = request.now, self._scrolls, user_key(request.user_id)
         route = self.live.current().route(request.feed, user)
         scroll = scrolls.open(token, user, request.feed, now)
@@ -123,7 +122,7 @@ class Feeds:
             degraded = ranking.degraded or len(case.shown) < 8 * scroll.length
             hold_back = route.plan.served_time
             token = self._scrolls.advance(scroll, user, request.feed, hold_back, now, page.keys)
-            trace = case.trace(page) if ask.logged else None
+            trace = case.trace(page)
             feed_id = self._log(request.user_id, route, route.feed, ask, page, cohort, trace)
             if self._tracker:
                 self._tracker.meter.ranked(ranking.watch, degraded)
